@@ -1,0 +1,1 @@
+"""Getting a `.nemo` file and reading what is in it."""

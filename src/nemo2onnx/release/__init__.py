@@ -1,0 +1,1 @@
+"""From model files to a bundle, its manifest and its archive."""

@@ -1,0 +1,1 @@
+"""The speech that calibration and the gates run on."""
