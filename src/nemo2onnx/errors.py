@@ -1,5 +1,21 @@
-"""The one exception that reaches users as a message instead of a traceback."""
+"""Failures that reach users as a message instead of a traceback."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Something the user can put right. The message names the cause and the next step, in a line or two."""
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory. Free some and run again: finished stages are kept.")
+    except KeyboardInterrupt:
+        sys.exit(130)

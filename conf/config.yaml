@@ -1,0 +1,33 @@
+# Every file in checkpoint/ and variant/ is added under `checkpoints` and `variants`, by its name.
+defaults:
+  - profile: release
+  - _self_
+
+speech:
+  # librispeech (downloaded), shipped (synthetic clips, no network), or the path of a NeMo manifest
+  source: ${profile.speech}
+  calibration_minutes: 3
+  trial_minutes: 20
+
+calibration:
+  # Relative error of one layer's output, past which it leaves that format for a safer one.
+  fast_layer_error: 0.03
+  blockwise_layer_error: 0.03
+  # Share of an int4 encoder's weights that may keep eight bits.
+  int4_spared_share: 0.12
+  # A product runs in float16 only if its values could grow by this factor and still fit.
+  float16_headroom: 16
+  # Word errors that a plan may add in its trial: a share of the float model's errors...
+  extra_errors: {share: 0.3, floor: 3}
+  # ...and never more than this share of the words.
+  extra_error_rate: 0.02
+
+gates:
+  # Against NeMo. `near_tie` is the gap between two logits within which either token is right.
+  fp32: {features: 0.02, absolute: 1.0e-3, relative: 1.0e-4, near_tie: 2.0e-3}
+  # Against fp32: relative errors of the worst clip, and the share of words that may differ.
+  fp16: {encoder: 0.005, heads: 0.005, near_tie: 0.1, words: {share: 0.02, floor: 1}}
+  int8: {encoder: 0.2, heads: 0.1, words: {share: 0.08, floor: 2}}
+  int4: {encoder: 0.5, heads: 0.1, words: {share: 0.15, floor: 3}}
+  # The stock runtime, with its own features, against the same files on NeMo's features.
+  runtime_drift: {share: 0.15, floor: 2}

@@ -1,0 +1,4 @@
+# Small trained stand-ins, shipped in the package.
+name: demo
+checkpoints: standin
+speech: shipped

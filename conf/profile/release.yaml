@@ -1,0 +1,3 @@
+name: release
+checkpoints: real
+speech: librispeech

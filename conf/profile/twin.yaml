@@ -1,0 +1,4 @@
+# Full-size checkpoints with random weights, generated on demand.
+name: twin
+checkpoints: twin
+speech: shipped

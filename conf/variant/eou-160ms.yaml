@@ -1,0 +1,1 @@
+defaults: [/family/eou@_here_, _self_]

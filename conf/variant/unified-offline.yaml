@@ -1,0 +1,2 @@
+defaults: [/family/unified@_here_, _self_]
+mode: offline

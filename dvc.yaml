@@ -1,0 +1,125 @@
+# Edit conf/, not this file or params.yaml. A stamp changes with the code and libraries that its stage runs on.
+stages:
+  configure:
+    cmd: python stages/configure.py
+    always_changed: true
+    outs:
+      - artifacts/stamps: {cache: false}
+
+  # Once for each checkpoint
+  download:
+    foreach: ${checkpoints}
+    do:
+      cmd: python stages/download.py ${key}
+      deps: [artifacts/stamps/download, "artifacts/stamps/file-${key}"]
+      params: ["checkpoints.${key}"]
+      outs: ["artifacts/checkpoints/${key}"]
+  check:
+    foreach: ${checkpoints}
+    do:
+      cmd: python stages/check.py ${key}
+      deps: [artifacts/stamps/check, "artifacts/checkpoints/${key}/model.nemo"]
+      outs: ["artifacts/architectures/${key}"]
+  speech:
+    cmd: python stages/speech.py
+    deps: [artifacts/stamps/speech, artifacts/stamps/manifest]
+    params: [speech]
+    outs: [artifacts/speech/calibration, artifacts/speech/trial, artifacts/speech/gates]
+  convert:
+    foreach: ${checkpoints}
+    do:
+      cmd: python stages/convert.py ${key}
+      deps:
+        - artifacts/stamps/convert
+        - artifacts/checkpoints/${key}/model.nemo
+        - artifacts/architectures/${key}
+      outs: ["artifacts/weights/${key}-fp32"]
+
+  # Once for each variant
+  export:
+    foreach: ${variants}
+    do:
+      cmd: python stages/export.py ${key}
+      deps:
+        - artifacts/stamps/export
+        - artifacts/architectures/${item.checkpoint}
+        - artifacts/weights/${item.checkpoint}-fp32
+      params: ["variants.${key}"]
+      outs: ["artifacts/export/${key}"]
+  reference:
+    foreach: ${variants}
+    do:
+      cmd: python stages/reference.py ${key}
+      deps:
+        - artifacts/stamps/reference
+        - artifacts/checkpoints/${item.checkpoint}/model.nemo
+        - artifacts/architectures/${item.checkpoint}
+        - artifacts/speech/gates
+      params: ["variants.${key}"]
+      outs: ["artifacts/reference/${key}"]
+
+  # Once for each checkpoint and precision
+  calibrate:
+    foreach: ${quantizations}
+    do:
+      cmd: python stages/calibrate.py ${key}
+      deps:
+        - artifacts/stamps/calibrate
+        - artifacts/architectures/${item.checkpoint}
+        - artifacts/weights/${item.checkpoint}-fp32
+        - artifacts/speech/calibration
+        - artifacts/speech/trial
+      params: [calibration, "gates.${item.precision}", "checkpoints.${item.checkpoint}.kind"]
+      outs: ["artifacts/plans/${key}"]
+  quantize:
+    foreach: ${quantizations}
+    do:
+      cmd: python stages/quantize.py ${key}
+      deps:
+        - artifacts/stamps/quantize
+        - artifacts/weights/${item.checkpoint}-fp32
+        - artifacts/plans/${key}/plan.json
+      outs: ["artifacts/weights/${key}"]
+
+  # Once for each build
+  metadata:
+    foreach: ${builds}
+    do:
+      cmd: python stages/metadata.py ${key}
+      deps:
+        - artifacts/stamps/metadata
+        - artifacts/checkpoints/${item.checkpoint}
+        - artifacts/export/${item.variant}
+        - artifacts/weights/${item.checkpoint}-fp32
+        - artifacts/weights/${item.checkpoint}-${item.precision}
+        - artifacts/speech/gates/sample.wav
+      params: ["builds.${key}", "variants.${item.variant}", "checkpoints.${item.checkpoint}"]
+      outs: ["artifacts/bundles/${key}"]
+  parity:
+    foreach: ${builds}
+    do:
+      cmd: python stages/parity.py ${key}
+      deps:
+        - artifacts/stamps/parity
+        - artifacts/bundles/${key}
+        - artifacts/export/${item.variant}
+        - artifacts/weights/${item.checkpoint}-fp32
+        - artifacts/reference/${item.variant}
+        - artifacts/speech/gates
+      params: [gates, "checkpoints.${item.checkpoint}"]
+      metrics:
+        - artifacts/parity/${key}.json: {cache: false}
+  package:
+    foreach: ${builds}
+    do:
+      cmd: python stages/package.py ${key}
+      deps: [artifacts/stamps/package, "artifacts/bundles/${key}", "artifacts/parity/${key}.json"]
+      outs:
+        - artifacts/release/${item.archive}.tar.bz2
+        - artifacts/packed/${key}.sha256: {cache: false}
+
+  report:
+    cmd: python stages/report.py
+    deps: [artifacts/stamps/report, artifacts/packed, artifacts/parity]
+    plots:
+      - artifacts/builds.csv: {cache: false, x: latency_ms, y: real_time_factor, template: scatter}

@@ -1,0 +1,110 @@
+# Generated from conf/ by the configure stage. Edit conf/, not this file.
+profile: release
+overrides: []
+requested: []
+conf_hash: sha256:de9eceeba01a856d62d0f86641d1405965b593a0aed1fa073180e70142835132
+speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0}
+calibration:
+  fast_layer_error: 0.03
+  blockwise_layer_error: 0.03
+  int4_spared_share: 0.12
+  float16_headroom: 16.0
+  extra_errors: {share: 0.3, floor: 3}
+  extra_error_rate: 0.02
+gates:
+  fp32: {features: 0.02, absolute: 0.001, relative: 0.0001, near_tie: 0.002}
+  fp16:
+    encoder: 0.005
+    heads: 0.005
+    near_tie: 0.1
+    words: {share: 0.02, floor: 1}
+  int8:
+    encoder: 0.2
+    heads: 0.1
+    near_tie: null
+    words: {share: 0.08, floor: 2}
+  int4:
+    encoder: 0.5
+    heads: 0.1
+    near_tie: null
+    words: {share: 0.15, floor: 3}
+  runtime_drift: {share: 0.15, floor: 2}
+checkpoints:
+  eou:
+    name: parakeet-realtime-eou-120m
+    kind: real
+    file: null
+    hub: {repo: nvidia/parakeet_realtime_eou_120m-v1, filename: parakeet_realtime_eou_120m-v1.nemo, revision: a7e2b4629593dce0ec19f600e00e9904353fda2d,
+      sha256: 6603a22a53b7c1a4bac4736cb24628fb568a7102ba931a28c799e2e72f109893}
+    standin: eou
+    cards: [bias.md, explainability.md, privacy.md, safety.md]
+    licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
+      notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
+    recorded_text: null
+  unified:
+    name: parakeet-unified-en-0.6b
+    kind: real
+    file: null
+    hub: {repo: nvidia/parakeet-unified-en-0.6b, filename: parakeet-unified-en-0.6b.nemo, revision: fe53cd885760c96b6a5f51a0bfd362cb4584a98b,
+      sha256: ec23ed9150c8fde49072c3e2d61678ab903dbcef389d658db833420cbc1da35b}
+    standin: unified
+    cards: [bias.md, explainability.md, privacy.md, safety.md]
+    licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
+      notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
+    recorded_text: Well, I don't wish to see it any more, observed Phoebe, turning away her eyes it is certainly very like
+      the old portrait
+variants:
+  eou-1280ms:
+    checkpoint: eou
+    target: onnxruntime
+    mode: six-port
+    context: [70, 1]
+    allow_untrained_context: false
+    tier: null
+  eou-160ms:
+    checkpoint: eou
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [70, 1]
+    allow_untrained_context: false
+    tier: null
+  unified-1120ms:
+    checkpoint: unified
+    target: sherpa-onnx
+    mode: buffered
+    context: [70, 7, 7]
+    allow_untrained_context: false
+    tier: null
+  unified-240ms:
+    checkpoint: unified
+    target: sherpa-onnx
+    mode: buffered
+    context: [70, 1, 2]
+    allow_untrained_context: false
+    tier: null
+  unified-560ms:
+    checkpoint: unified
+    target: sherpa-onnx
+    mode: buffered
+    context: [70, 2, 5]
+    allow_untrained_context: true
+    tier: null
+  unified-offline:
+    checkpoint: unified
+    target: sherpa-onnx
+    mode: offline
+    context: []
+    allow_untrained_context: false
+    tier: null
+quantizations:
+  eou-fp16: {checkpoint: eou, precision: fp16}
+  eou-int8: {checkpoint: eou, precision: int8}
+  unified-int8: {checkpoint: unified, precision: int8}
+builds:
+  eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16}
+  eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms}
+  unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms}
+  unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms}
+  unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
+  unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
+digest: sha256:7294bba2862fc644b790d615c378f0377d9fb7e7169fd12e4f4a9d2d22863646

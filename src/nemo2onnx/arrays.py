@@ -1,0 +1,18 @@
+"""Array types shared by the whole package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float32]
+
+
+def relative_error(actual: Array, expected: Array, axis: int | None = None) -> float:
+    """Norm of the difference over norm of `expected`; with `axis`, the worst such ratio. NaN counts as infinite."""
+    if actual.shape != expected.shape:
+        return np.inf
+    difference = np.linalg.norm(actual.astype(np.float64) - expected, axis=axis)
+    ratio = np.max(difference / np.maximum(np.linalg.norm(expected.astype(np.float64), axis=axis), 1e-30))
+    return float(np.nan_to_num(ratio, nan=np.inf, posinf=np.inf))

@@ -1,0 +1,132 @@
+"""From a checkpoint's weights and speech to a plan that has passed its trial."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx import ModelProto
+from tqdm import tqdm
+
+from nemo2onnx.calibrate.choose import RECIPES, Layer, choose, observed_layers
+from nemo2onnx.calibrate.observe import Observer
+from nemo2onnx.calibrate.trial import hear, try_plan
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checks import failures
+from nemo2onnx.config.settings import Calibration, Precision, QuantizedGates
+from nemo2onnx.geometry import Geometry
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.quantize.apply import quantize_weights
+from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
+from nemo2onnx.release.models import write_models
+from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.speech.audio import SAMPLE_RATE
+from nemo2onnx.speech.clips import Clip
+from nemo2onnx.speech.words import words
+from nemo2onnx.targets import TARGETS
+from nemo2onnx.targets.base import ModelFile
+
+LONG_STEP = 16
+OBSERVED_SECONDS = 20  # of a clip: every layer's input is held at once
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Architecture
+    weights: Path
+    precision: Precision
+    calibration: list[Clip]
+    trial: list[Clip]
+    settings: Calibration
+    gates: QuantizedGates
+    has_text: bool
+    scratch: Path
+
+
+def cheapest_geometry(model: Architecture) -> Geometry:
+    """Full context, or many chunks to a step. It follows from the checkpoint, so editing a tier never recalibrates."""
+    if () in model.contexts:
+        return Geometry("offline")
+    geometry = Geometry.from_context("cache-aware", model.contexts[0])
+    return replace(geometry, step=geometry.chunk * -(-LONG_STEP // geometry.chunk))
+
+
+def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
+    """The first plan that passes, if any, and everything that was measured on the way."""
+    target, geometry, weights = TARGETS["sherpa-onnx"], cheapest_geometry(job.model), Weights(job.weights)
+    graphs = target.graphs(job.model, weights, geometry)
+    paths = write_models(graphs, target.model_files("fp32"), weights, None, {}, job.scratch / "float")
+    encoder, heads, lookups = _observe(job, geometry, paths, weights)
+    exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
+
+    trials: dict[str, object] = {}
+    passed = None
+    for attempt, recipe in enumerate(RECIPES[job.precision]):
+        plan = Plan(
+            recipe=recipe,
+            calibration_seconds=round(sum(min(clip.seconds, OBSERVED_SECONDS) for clip in job.calibration)),
+            trial_seconds=round(sum(clip.seconds for clip in job.trial)),
+            trial_words=sum(len(words(clip.text)) for clip in job.trial) if job.has_text else 0,
+            layers=_plan_layers(job, attempt, encoder, heads, lookups),
+        )
+        quantized = _quantized(job, geometry, graphs, plan)
+        checks = try_plan(quantized, job.trial, exact, job.gates, job.settings, job.has_text)
+        del quantized
+        trials[recipe] = {check.name: check.record() for check in checks}
+        if not failures(checks):
+            print(f"The {recipe} plan passed on {plan.trial_seconds} s of speech: {_shares(plan, job, encoder)}.")
+            passed = plan
+            break
+        print(f"The {recipe} plan failed its trial. {failures(checks)[0]}.")
+        if recipe != RECIPES[job.precision][-1]:
+            print(f"Moving to the safer {RECIPES[job.precision][attempt + 1]} plan.")
+    measured = {
+        name: {"range": float(f"{layer.range:.3g}"), **{form: round(e, 4) for form, e in layer.errors.items()}}
+        for name, layer in (encoder | heads).items()
+    }
+    return passed, {"trials": trials, "layers": measured}
+
+
+def _observe(
+    job: Job, geometry: Geometry, paths: dict[str, Path], weights: Weights
+) -> tuple[dict[str, Layer], dict[str, Layer], list[str]]:
+    observers = {graph: Observer(path, job.scratch) for graph, path in paths.items()}
+    recognizer = Recognizer(job.model, geometry, {graph: observer.session for graph, observer in observers.items()})
+    for clip in tqdm(job.calibration, "measuring layers", leave=False, disable=None):
+        recognizer.text(recognizer.frames(clip.samples[: OBSERVED_SECONDS * SAMPLE_RATE]))
+    for observer in observers.values():
+        observer.close()
+    encoder, decoder, joiner = (observed_layers(observer, weights) for observer in observers.values())
+    return encoder, decoder | joiner, observers["decoder"].lookups
+
+
+def _plan_layers(
+    job: Job, attempt: int, encoder: dict[str, Layer], heads: dict[str, Layer], lookups: list[str]
+) -> dict[str, Layers]:
+    layers: dict[str, Layers] = {job.precision: choose(encoder, RECIPES[job.precision][attempt], job.settings)}
+    small = {
+        file.precision for target in TARGETS.values() for file in [*target.model_files(job.precision).values()][1:]
+    }
+    for precision in sorted(small):
+        lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
+        chosen = choose(heads, RECIPES[precision][attempt], job.settings) | dict.fromkeys(lookups, lookup)
+        layers[precision] = layers.get(precision, {}) | chosen
+    return layers
+
+
+def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> Recognizer:
+    """With the small graphs in int8, the coarsest that any target pairs with this encoder."""
+    folder = job.scratch / plan.recipe
+    folder.mkdir()
+    quantize_weights(Weights(job.weights), plan, folder)
+    files = {graph: ModelFile.at(graph, job.precision if graph == "encoder" else "int8") for graph in graphs}
+    recognizer = Recognizer.load(
+        job.model, geometry, write_models(graphs, files, Weights(job.weights, folder), plan, {}, folder)
+    )
+    shutil.rmtree(folder)
+    return recognizer
+
+
+def _shares(plan: Plan, job: Job, encoder: dict[str, Layer]) -> str:
+    counts = Counter(plan.layers[job.precision][name].format for name in encoder)
+    return ", ".join(f"{count} layers {form}" for form, count in counts.most_common())

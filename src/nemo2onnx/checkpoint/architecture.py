@@ -1,0 +1,53 @@
+"""What a checkpoint is, as far as inference goes."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+END_OF_TURN = ("<EOU>", "<EOB>")
+
+
+class Architecture(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    mels: int
+    normalize: bool  # each mel bin to zero mean and unit variance
+    subsampling_channels: int
+    causal_subsampling: bool
+    scale_input: bool
+    layers: int
+    width: int
+    heads: int
+    feed_forward_width: int
+    bias: bool
+    convolution_padding: tuple[int, int]
+    convolution_norm: Literal["batch_norm", "layer_norm"]
+    # The attention contexts it was trained on, in NeMo's notation; () is full context.
+    contexts: tuple[tuple[int, ...], ...]
+    predictor_layers: int
+    predictor_width: int
+    joint_width: int
+    pieces: tuple[str, ...]
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
+
+    @property
+    def blank(self) -> int:
+        return len(self.pieces)
+
+    @property
+    def end_of_turn_ids(self) -> frozenset[int]:
+        return frozenset(index for index, piece in enumerate(self.pieces) if piece in END_OF_TURN)
+
+    @property
+    def is_causal(self) -> bool:
+        return self.causal_subsampling and self.convolution_padding[1] == 0
+
+    @property
+    def subsampled_mels(self) -> int:
+        bins = self.mels
+        for _ in range(3):
+            bins = bins // 2 + 1 if self.causal_subsampling else (bins + 1) // 2
+        return bins

@@ -1,0 +1,19 @@
+"""Whether a checkpoint was trained for a geometry."""
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.errors import UserError
+from nemo2onnx.geometry import Geometry
+
+
+def check_geometry(architecture: Architecture, geometry: Geometry, allow_untrained: bool) -> None:
+    alike = [context for context in architecture.contexts if len(context) == len(geometry.context)]
+    if not alike or (geometry.has_caches and not architecture.is_causal):
+        raise UserError(f"mode: the checkpoint was not trained for {geometry.mode} use.")
+    if geometry.has_caches and architecture.normalize:
+        raise UserError(f"mode: the checkpoint needs normalised features, which {geometry.mode} runtimes do not make.")
+    if geometry.context not in alike and not allow_untrained:
+        trained = " x ".join(str(sorted(set(sizes))) for sizes in zip(*alike, strict=True))
+        raise UserError(
+            f"context: the checkpoint was not trained on {list(geometry.context)}, only on {trained}. "
+            "Set `allow_untrained_context: true` to build it all the same."
+        )

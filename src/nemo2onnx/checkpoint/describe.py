@@ -1,0 +1,74 @@
+"""From a checkpoint's config and tokenizer to its architecture."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import sentencepiece
+from pydantic import ValidationError
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checkpoint.nemo_file import read_config, read_member
+from nemo2onnx.checkpoint.support import supported_settings, unread_sections
+from nemo2onnx.errors import UserError
+
+
+def describe(path: Path) -> tuple[Architecture, list[float]]:
+    """The architecture, and the tokenizer's score of each piece."""
+    config = read_config(path)
+    try:
+        settings = supported_settings(config)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    if unread := unread_sections(config):
+        print(f"{path}: not part of the network, so not exported: {', '.join(unread)}")
+    name = Path(str(settings["tokenizer.model_path"]).removeprefix("nemo:")).name
+    try:
+        tokenizer = sentencepiece.SentencePieceProcessor(model_proto=read_member(path, name))
+    except RuntimeError as error:
+        raise UserError(f"{path}: {name} is not a SentencePiece model.") from error
+    ids = range(tokenizer.get_piece_size())
+    try:
+        architecture = _architecture(settings, tuple(map(tokenizer.id_to_piece, ids)))
+    except (ValidationError, TypeError, UserError) as error:
+        raise UserError(f"{path}: {' '.join(str(error).splitlines()[:3])}") from error
+    return architecture, list(map(tokenizer.get_score, ids))
+
+
+def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architecture:
+    if settings["decoder.vocab_size"] != len(pieces):
+        raise UserError(f"decoder.vocab_size is {settings['decoder.vocab_size']}, the tokenizer's is {len(pieces)}.")
+    if settings["encoder.feat_in"] != settings["preprocessor.features"]:
+        raise UserError("encoder.feat_in differs from preprocessor.features.")
+    width, channels = settings["encoder.d_model"], settings["encoder.subsampling_conv_channels"]
+    reach, padding = settings["encoder.conv_kernel_size"] - 1, settings["encoder.conv_context_size"]
+    return Architecture(
+        mels=settings["preprocessor.features"],
+        normalize=settings["preprocessor.normalize"] == "per_feature",
+        subsampling_channels=width if channels == -1 else channels,
+        causal_subsampling=settings["encoder.causal_downsampling"],
+        scale_input=settings["encoder.xscaling"],
+        layers=settings["encoder.n_layers"],
+        width=width,
+        heads=settings["encoder.n_heads"],
+        feed_forward_width=width * settings["encoder.ff_expansion_factor"],
+        bias=settings["encoder.use_bias"],
+        convolution_padding=(reach, 0) if padding == "causal" else padding or (reach // 2, reach // 2),
+        convolution_norm=settings["encoder.conv_norm_type"],
+        contexts=_trained_contexts(settings),
+        predictor_layers=settings["decoder.prednet.pred_rnn_layers"],
+        predictor_width=settings["decoder.prednet.pred_hidden"],
+        joint_width=settings["joint.jointnet.joint_hidden"],
+        pieces=pieces,
+    )
+
+
+def _trained_contexts(settings: dict[str, Any]) -> tuple[tuple[int, ...], ...]:
+    style, sizes = settings["encoder.att_context_style"], settings["encoder.att_context_size"] or [-1, -1]
+    if style == "chunked_limited_with_rc":
+        return ((), *itertools.product(*(settings["encoder.att_chunk_context_size"] or [[]])))
+    contexts = [tuple(size) for size in (sizes if isinstance(sizes[0], list) else [sizes])]
+    for context in contexts:
+        if context != (-1, -1) and (style == "regular" or context[0] <= 0 or context[1] < 0):
+            raise UserError(f"encoder.att_context_size: {list(context)} is not supported with the {style} style.")
+    return tuple(() if context == (-1, -1) else context for context in contexts)

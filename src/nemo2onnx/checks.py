@@ -1,0 +1,70 @@
+"""The result of comparing one thing, as calibration's trial and the gates report it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from nemo2onnx.config.settings import WordBudget
+from nemo2onnx.speech.words import word_errors, words
+
+# Fewer words than this can vanish in a near-tie; more cannot.
+TELLING_WORDS = 3
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    limit: float | None  # None: not applicable
+    figure: float = 0.0
+    clip: str = ""  # where the figure was worst
+    note: str = ""
+
+    @classmethod
+    def worst(cls, name: str, limit: float, by_clip: Mapping[str, float]) -> "Check":
+        figures = {clip: math.inf if math.isnan(figure) else figure for clip, figure in by_clip.items()}
+        clip = max(figures, key=figures.__getitem__)
+        return cls(name, limit, figures[clip], clip)
+
+    @classmethod
+    def needs_text(cls, name: str) -> "Check":
+        return cls(name, None, note="a twin has random weights, and so no meaningful text")
+
+    @property
+    def verdict(self) -> Literal["passed", "failed", "not applicable"]:
+        if self.limit is None:
+            return "not applicable"
+        return "passed" if self.figure <= self.limit else "failed"
+
+    def record(self) -> dict[str, object]:
+        figure = float(f"{self.figure:.3g}") if math.isfinite(self.figure) else None
+        extra = {key: value for key, value in (("clip", self.clip), ("note", self.note)) if value}
+        return {
+            "verdict": self.verdict,
+            **({} if self.limit is None else {"figure": figure, "limit": self.limit}),
+            **extra,
+        }
+
+    def __str__(self) -> str:
+        where = f" on clip {self.clip}" if self.clip else ""
+        if self.note and not math.isfinite(self.figure):
+            return f"{self.name}{where}: {self.note}"
+        return f"{self.name}{where}: {self.figure:.3g}, limit {self.limit:.3g}" + (self.note and f" ({self.note})")
+
+
+def failures(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if check.verdict == "failed"]
+
+
+def compare_texts(name: str, expected: Mapping[str, str], actual: Mapping[str, str], budget: WordBudget) -> Check:
+    """Words that differ, summed over the clips. No text at all proves nothing, and an emptied clip is never noise."""
+    counts = {clip: len(words(text)) for clip, text in expected.items()}
+    limit = budget.allowed(sum(counts.values()))
+    if not any(counts.values()):
+        return Check(name, limit, math.inf, note="there is no text to compare with, although the clips hold speech")
+    for clip, count in counts.items():
+        if not words(actual[clip]) and count >= min(TELLING_WORDS, sum(counts.values())):
+            return Check(name, limit, math.inf, clip, f"no text where {count} words were expected")
+    errors = {clip: word_errors(expected[clip], actual[clip]) for clip in expected}
+    worst = max(errors, key=errors.__getitem__)
+    return Check(name, limit, sum(errors.values()), worst if errors[worst] else "", f"of {sum(counts.values())} words")

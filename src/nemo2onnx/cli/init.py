@@ -1,0 +1,58 @@
+"""`nemo2onnx init`: a workspace with its own Git and DVC repository."""
+
+import json
+import logging
+import re
+import shutil
+from pathlib import Path
+
+from dvc.repo import Repo
+from scmrepo.git import Git
+
+from nemo2onnx.config.compose import compose
+from nemo2onnx.errors import UserError
+from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.sources import BUILT_IN
+from nemo2onnx.stages.configure import configure
+from nemo2onnx.workspace import Workspace
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries a copy. In a checkout, they are the checkout's own.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+FOLDERS = ("conf", "stages")
+FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", "artifacts/.gitignore")
+
+
+def run(folder: Path, profile: str, speech: str | None) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is not an empty folder. Choose another, so that nothing in it is overwritten.")
+    if speech and speech not in BUILT_IN:
+        speech = str(Path(speech).expanduser().resolve())
+        read_manifest(Path(speech))
+    workspace = Workspace(folder.absolute())
+    for name in FOLDERS:
+        shutil.copytree(TEMPLATE / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    Git.init(str(workspace.root)).close()
+    logging.getLogger("dvc").setLevel(logging.ERROR)
+    Repo.init(str(workspace.root)).close()
+    for name in FILES:
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(TEMPLATE / name, folder / name)
+
+    _set(workspace.conf / "config.yaml", "- profile", profile)
+    _set(
+        workspace.conf / "config.yaml",
+        "source",
+        json.dumps(speech, ensure_ascii=False) if speech else "${profile.speech}",
+    )
+    if profile != "release":  # a checkout's conf/ may point at the real files
+        for path in workspace.conf.glob("checkpoint/*.yaml"):
+            _set(path, "file", "null")
+    params = configure(workspace, compose(workspace.conf, []))
+    print(f"Made a {profile} workspace with {len(params.builds)} builds in {folder}. Next, in it: nemo2onnx build")
+
+
+def _set(path: Path, key: str, value: str) -> None:
+    """By line, to keep the comments."""
+    text = re.sub(rf"(?m)^( *{key}: ).*$", lambda match: match[1] + value, path.read_text("utf-8"), count=1)
+    path.write_text(text, "utf-8")

@@ -1,0 +1,1 @@
+"""From `conf/` to frozen, typed settings, and from those to `params.yaml`."""

@@ -1,0 +1,51 @@
+"""Every build that the settings allow, and the ones that the pipeline is to make."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from nemo2onnx.config.params import conf_key
+from nemo2onnx.config.settings import PRECISIONS, Build, Conf
+from nemo2onnx.errors import UserError
+from nemo2onnx.targets import TARGETS
+
+
+def possible_builds(conf: Conf) -> dict[str, Build]:
+    builds: dict[str, Build] = {}
+    for key, variant in conf.variants.items():
+        for setting, choices in (("checkpoint", conf.checkpoints), ("target", TARGETS)):
+            if (value := getattr(variant, setting)) not in choices:
+                raise UserError(f"{conf_key(['variants', key, setting])}: {value} is none of {', '.join(choices)}.")
+        checkpoint, target = conf.checkpoints[variant.checkpoint], TARGETS[variant.target]
+        if variant.mode not in target.modes:
+            raise UserError(f"{conf_key(['variants', key, 'mode'])}: {variant.target} runs {', '.join(target.modes)}.")
+        for precision in PRECISIONS:
+            archive = target.archive_name(checkpoint, variant, precision)
+            archive += "" if checkpoint.kind == "real" else f"-{checkpoint.kind}"
+            if rival := next((build.variant for build in builds.values() if build.archive == archive), None):
+                raise UserError(
+                    f"{conf_key(['variants', key])} and {rival}.yaml both make {archive}. Give one a `tier` name."
+                )
+            builds[f"{key}-{precision}"] = Build(
+                variant=key, checkpoint=variant.checkpoint, precision=precision, archive=archive
+            )
+    return builds
+
+
+def default_builds(conf: Conf) -> list[str]:
+    return [
+        f"{key}-{precision}"
+        for key, variant in conf.variants.items()
+        for precision in (*variant.precisions, *(variant.also_in_demo if conf.profile.name == "demo" else ()))
+    ]
+
+
+def matching(builds: dict[str, Build], patterns: Iterable[str]) -> list[str]:
+    """A pattern is a build's name, or any part of a build's or an archive's name, with `*` and `?` as in a shell."""
+    found: list[str] = []
+    for pattern in patterns:
+        wide = f"*{pattern.removesuffix('.tar.bz2')}*"
+        keys = [key for key, build in builds.items() if fnmatchcase(key, wide) or fnmatchcase(build.archive, wide)]
+        if not keys:
+            raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
+        found += [pattern] if pattern in builds else keys
+    return list(dict.fromkeys(found))

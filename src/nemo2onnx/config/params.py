@@ -1,0 +1,85 @@
+"""`params.yaml`: generated from `conf/`, read by DVC and the stages, and guarded against edits by hand."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from nemo2onnx.config.settings import Params
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import write_text
+
+HEADER = "# Generated from conf/ by the configure stage. Edit conf/, not this file.\n"
+RESET = "To drop the edit, run: nemo2onnx configure --reset"
+DERIVED = ("builds", "quantizations")
+
+
+def conf_key(path: Sequence[str]) -> str:
+    """The file and key in `conf/` that a path into the settings comes from."""
+    if len(path) > 1 and path[0] in ("variants", "checkpoints"):
+        return ": ".join(filter(None, [f"conf/{path[0][:-1]}/{path[1]}.yaml", ".".join(path[2:])]))
+    if path and path[0] in DERIVED:
+        return "conf/variant/: a variant's `precisions` and `tier`, or its checkpoint's `name`"
+    return f"conf/config.yaml: {'.'.join(path)}"
+
+
+def conf_hash(folder: Path) -> str:
+    """Line endings are left out: Git rewrites them on Windows."""
+    files = sorted(path for path in folder.rglob("*.y*ml") if not path.name.startswith("."))
+    parts = (path.relative_to(folder).as_posix().encode() + path.read_bytes().replace(b"\r", b"") for path in files)
+    return "sha256:" + hashlib.sha256(b"\0".join(parts)).hexdigest()
+
+
+def _digest(values: dict[str, Any]) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def read_values(path: Path) -> tuple[dict[str, Any], bool]:
+    """The file's values, and whether they are as `write_params` left them."""
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except FileNotFoundError as error:
+        raise UserError("params.yaml is missing. Write it anew with: nemo2onnx configure") from error
+    except yaml.YAMLError:
+        values = None
+    if not isinstance(values, dict):
+        raise UserError(f"params.yaml was edited and is no longer valid YAML. {RESET}")
+    return values, values.pop("digest", None) == _digest(values)
+
+
+def read_params(path: Path) -> Params:
+    try:
+        return Params.model_validate(read_values(path)[0])
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"params.yaml: {'.'.join(map(str, first['loc']))}: {first['msg']}. {RESET}") from error
+
+
+def write_params(path: Path, params: Params) -> None:
+    values = params.model_dump(mode="json")
+    text = HEADER + yaml.safe_dump(
+        values | {"digest": _digest(values)}, sort_keys=False, default_flow_style=None, width=120
+    )
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
+def refuse_lost_edit(edited: dict[str, Any], composed: Params) -> None:
+    """An edited file may be overwritten only if `conf/` now says the same."""
+    paths = [path for path in _differences(edited, composed.model_dump(mode="json")) if path != ["conf_hash"]]
+    settings = [path for path in paths if path[0] not in DERIVED] or paths
+    if settings:
+        places = "; ".join(dict.fromkeys(map(conf_key, settings[:3])))
+        raise UserError(f"params.yaml was edited, but it is generated. Make the change in {places}.\n{RESET}")
+
+
+def _differences(left: Any, right: Any) -> Iterator[list[str]]:
+    if isinstance(left, dict) and isinstance(right, dict):
+        for key in left | right:
+            yield from ([str(key), *rest] for rest in _differences(left.get(key), right.get(key)))
+    elif left != right:
+        yield []

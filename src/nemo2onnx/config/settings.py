@@ -1,0 +1,185 @@
+"""What `conf/` may say. Unknown keys are errors."""
+
+from typing import Annotated, Literal, Self, TypeAlias, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from nemo2onnx.geometry import Geometry, Mode
+
+Precision: TypeAlias = Literal["fp32", "fp16", "int8", "int4"]
+Kind: TypeAlias = Literal["real", "standin", "twin"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+PROFILES = ("release", "demo", "twin")
+# Names end up in file names, stage names and commands.
+Key: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+PublicName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+Frames: TypeAlias = Annotated[int, Field(ge=0, le=1000, strict=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Profile(Section):
+    name: str
+    checkpoints: Kind
+    speech: str
+
+
+class Hub(Section):
+    repo: str
+    filename: str
+    revision: str
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+class Licence(Section):
+    name: str
+    url: str
+    notice: str
+
+
+class Checkpoint(Section):
+    name: PublicName
+    kind: Kind
+    file: str | None = None
+    hub: Hub | None = None
+    standin: Literal["unified", "eou"] | None = None
+    cards: tuple[PublicName, ...] = ()
+    licence: Licence
+    recorded_text: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        source = "hub" if self.kind == "real" else "standin"
+        if not self.file and getattr(self, source) is None:
+            raise ValueError(f"needs `file` or `{source}`")
+        return self
+
+    @property
+    def url(self) -> str:
+        return f"https://huggingface.co/{self.hub.repo}" if self.hub else ""
+
+
+class Variant(Section):
+    checkpoint: Key
+    target: str
+    mode: Mode
+    context: tuple[Frames, ...] = ()
+    allow_untrained_context: bool = False
+    tier: PublicName | None = None
+
+    @model_validator(mode="after")
+    def _context_fits_mode(self) -> Self:
+        parts = {"offline": [], "buffered": ["left", "chunk", "right"]}.get(self.mode, ["left", "look-ahead"])
+        if len(self.context) != len(parts):
+            raise ValueError(f"context must be [{', '.join(parts)}] when mode is {self.mode}")
+        geometry = self.geometry
+        if parts and not (geometry.chunk and geometry.left):
+            raise ValueError("context needs a left part and a chunk of at least one frame")
+        # The attention mask's grid starts at a window's first frame, and must line up with the steps.
+        if parts and (geometry.left % geometry.chunk or geometry.step % geometry.chunk):
+            raise ValueError(
+                f"context: a chunk of {geometry.chunk} frames must divide both the left part ({geometry.left}) "
+                f"and the step ({geometry.step})"
+            )
+        return self
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry.from_context(self.mode, self.context)
+
+
+class VariantFile(Variant):
+    """A variant and which builds to make of it. The latter shapes no build, so stages never see it."""
+
+    precisions: tuple[Precision, ...]
+    also_in_demo: tuple[Precision, ...] = ()
+
+
+class Speech(Section):
+    source: str
+    calibration_minutes: PositiveFloat
+    trial_minutes: PositiveFloat
+
+
+class WordBudget(Section):
+    """How many words may differ: `share` of some count, and never fewer than `floor`."""
+
+    share: NonNegativeFloat
+    floor: Annotated[int, Field(ge=0)]
+
+    def allowed(self, count: int) -> int:
+        return max(self.floor, int(self.share * count))
+
+
+class FloatGates(Section):
+    features: PositiveFloat
+    absolute: PositiveFloat
+    relative: PositiveFloat
+    near_tie: PositiveFloat
+
+
+class QuantizedGates(Section):
+    encoder: PositiveFloat
+    heads: PositiveFloat
+    near_tie: PositiveFloat | None = None
+    words: WordBudget
+
+
+class Gates(Section):
+    fp32: FloatGates
+    fp16: QuantizedGates
+    int8: QuantizedGates
+    int4: QuantizedGates
+    runtime_drift: WordBudget
+
+    def quantized(self, precision: Precision) -> QuantizedGates:
+        gates: QuantizedGates = getattr(self, precision)
+        return gates
+
+
+class Calibration(Section):
+    fast_layer_error: PositiveFloat
+    blockwise_layer_error: PositiveFloat
+    int4_spared_share: Annotated[float, Field(ge=0, le=1)]
+    float16_headroom: Annotated[float, Field(ge=1)]
+    extra_errors: WordBudget
+    extra_error_rate: PositiveFloat
+
+
+class Conf(Section):
+    profile: Profile
+    speech: Speech
+    calibration: Calibration
+    gates: Gates
+    checkpoints: dict[Key, Checkpoint]
+    variants: dict[Key, VariantFile]
+
+
+class Quantization(Section):
+    checkpoint: str
+    precision: Precision
+
+
+class Build(Section):
+    variant: str
+    checkpoint: str
+    precision: Precision
+    archive: str
+
+
+class Params(Section):
+    """`params.yaml`: the composed settings, and the maps that `dvc.yaml` makes its stages from."""
+
+    profile: str
+    overrides: tuple[str, ...]
+    requested: tuple[str, ...]
+    conf_hash: str
+    speech: Speech
+    calibration: Calibration
+    gates: Gates
+    checkpoints: dict[str, Checkpoint]
+    variants: dict[str, Variant]
+    quantizations: dict[str, Quantization]
+    builds: dict[str, Build]

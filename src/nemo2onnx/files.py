@@ -1,0 +1,41 @@
+"""File helpers that keep outputs stable and inputs untouched."""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def link_or_copy(source: Path, destination: Path) -> None:
+    """Give `source` a second name. Never a symbolic link: ONNX Runtime refuses those for external weights."""
+    try:
+        os.link(source.resolve(), destination)
+    except OSError:  # another file system, or one without hard links
+        shutil.copyfile(source, destination)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` atomically, which also keeps the write out of any cache object that it is linked to."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".part")
+    partial.write_bytes(text.encode())
+    partial.replace(path)
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json_text(value))
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())

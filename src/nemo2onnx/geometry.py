@@ -1,0 +1,69 @@
+"""How a variant cuts speech into encoder calls."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+SUBSAMPLING = 8  # mel frames to one encoder frame
+FRAME_MS = 80
+# A cache-aware window opens with mel frames that the last step already saw; they subsample to frames that are dropped.
+OVERLAP_MELS = 9
+DROPPED_FRAMES = 2
+# The six-port format threads that overlap as state instead, and fixes the length of a step.
+SIX_PORT_OVERLAP_MELS = 16
+SIX_PORT_STEP = 16
+# A streaming transducer emits a word, and the end of an utterance, some time after it has heard them.
+EMISSION_DELAY_MS = 800
+
+Mode: TypeAlias = Literal["offline", "buffered", "cache-aware", "six-port"]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """All sizes are encoder frames. A frame attends to its own chunk, `left` frames before it and `right` after."""
+
+    mode: Mode
+    left: int = 0
+    chunk: int = 0
+    right: int = 0
+    step: int = 0  # new frames that one call yields
+
+    @classmethod
+    def from_context(cls, mode: Mode, context: tuple[int, ...]) -> "Geometry":
+        """Read NeMo's notation: [left, chunk, right] when buffered, [left, look-ahead] with caches."""
+        if mode == "offline":
+            return cls(mode)
+        if mode == "buffered":
+            left, chunk, right = context
+            return cls(mode, left, chunk, right, step=chunk)
+        left, look_ahead = context
+        return cls(mode, left, look_ahead + 1, step=SIX_PORT_STEP if mode == "six-port" else look_ahead + 1)
+
+    @property
+    def context(self) -> tuple[int, ...]:
+        if self.mode == "offline":
+            return ()
+        return (self.left, self.chunk, self.right) if self.mode == "buffered" else (self.left, self.chunk - 1)
+
+    @property
+    def has_caches(self) -> bool:
+        return self.mode in ("cache-aware", "six-port")
+
+    @property
+    def latency_ms(self) -> int:
+        return (self.step + self.right) * FRAME_MS
+
+    @property
+    def step_mels(self) -> int:
+        return self.step * SUBSAMPLING
+
+    @property
+    def window_mels(self) -> int:
+        """Mel frames in one full-sized call."""
+        if self.mode == "buffered":
+            return (self.left + self.chunk + self.right) * SUBSAMPLING
+        return self.step_mels + (OVERLAP_MELS if self.mode == "cache-aware" else 0)
+
+    @property
+    def tail_ms(self) -> int:
+        """Silence to add after a stream so that its last word comes out."""
+        return self.window_mels * FRAME_MS // SUBSAMPLING + EMISSION_DELAY_MS if self.has_caches else self.latency_ms

@@ -1,0 +1,1 @@
+"""The encoder, predictor and joint, written as ONNX straight from the weights."""

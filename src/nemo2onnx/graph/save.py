@@ -1,0 +1,50 @@
+"""Write a graph as a loadable file, streaming its weights from their stores."""
+
+from pathlib import Path
+
+from onnx import GraphProto, ModelProto, TensorProto
+
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import link_or_copy
+from nemo2onnx.graph.store import Weights
+
+PROTOBUF_LIMIT = 2**31 - 1
+
+
+def save_external(model: ModelProto, weights: Weights, path: Path) -> None:
+    """The graph alone, with the stores that it refers to linked beside it."""
+    path.write_bytes(model.SerializeToString())
+    for location in {tensor.external_data[0].value for tensor in model.graph.initializer if tensor.external_data}:
+        if not path.with_name(location).exists():
+            link_or_copy(weights.files[location], path.with_name(location))
+
+
+def save_whole(model: ModelProto, weights: Weights, path: Path) -> None:
+    """One file. Protobuf takes fields in any order, so the weights go first and are never held in memory."""
+    rest = ModelProto()
+    rest.CopyFrom(model)
+    rest.graph.ClearField("initializer")
+    rest.graph.initializer.extend(tensor for tensor in model.graph.initializer if not tensor.external_data)
+    pieces: list[bytes | memoryview] = []
+    for tensor in model.graph.initializer:
+        if tensor.external_data:
+            values = weights[tensor.name].reshape(-1).data.cast("B")
+            head = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type).SerializeToString()
+            head += _field(TensorProto.RAW_DATA_FIELD_NUMBER, len(values))
+            pieces += [_field(GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + len(values)) + head, values]
+    pieces.append(rest.graph.SerializeToString())
+    rest.ClearField("graph")
+    pieces = [_field(ModelProto.GRAPH_FIELD_NUMBER, sum(map(len, pieces))), *pieces, rest.SerializeToString()]
+    if sum(map(len, pieces)) > PROTOBUF_LIMIT:
+        raise UserError(f"{path.name} would pass ONNX's limit of 2 GB a file. Choose a smaller precision.")
+    with path.open("wb") as file:
+        file.writelines(pieces)
+
+
+def _field(number: int, length: int) -> bytes:
+    """The tag and length that open a length-delimited protobuf field."""
+    encoded = bytearray([number << 3 | 2])
+    while length > 0x7F:
+        encoded.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*encoded, length])

@@ -1,0 +1,1 @@
+"""NeMo's reference outputs, and the gates that hold a build to them."""

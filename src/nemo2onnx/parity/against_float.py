@@ -1,0 +1,79 @@
+"""Gates that compare a quantized build with the float graphs, on the same features."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from nemo2onnx.arrays import relative_error
+from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.parity.against_nemo import disagreement
+from nemo2onnx.parity.subject import Outputs, Subject
+from nemo2onnx.quantize.apply import part_names
+from nemo2onnx.quantize.formats import FORMATS
+from nemo2onnx.runtime.search import Heads, search, text_of
+
+FLOAT16_SMALLEST = 2.0**-24
+
+
+def stored_weights(subject: Subject, paths: Mapping[str, Path]) -> Check:
+    """Decode every weight in the packed files. A budget on outputs has slack for a real model; this has none."""
+    blueprint, worst = subject.blueprint, (0.0, "")
+    assert blueprint.plan is not None
+    for graph, file in blueprint.target.model_files(blueprint.precision).items():
+        packed = {tensor.name: tensor for tensor in onnx.load(paths[graph]).graph.initializer}
+        layers = blueprint.plan.layers[file.precision]
+        for tensor in blueprint.graphs[graph].graph.initializer:
+            name, layer = tensor.name, layers.get(tensor.name)
+            exact = blueprint.weights[name] if tensor.external_data else numpy_helper.to_array(tensor)
+            if layer is None or layer.format == "float32":
+                same = name in packed and np.array_equal(numpy_helper.to_array(packed[name]), exact)
+                worst = max(worst, (0.0 if same else math.inf, name))
+                continue
+            form, names = FORMATS[layer.format], part_names(name, layer, file.precision)
+            exact = exact * layer.channel_gains(len(exact))[:, None]
+            decoded = form.decode({part: numpy_helper.to_array(packed[stored]) for part, stored in names.items()})
+            allowed = form.tolerance * np.abs(exact).max() + FLOAT16_SMALLEST
+            worst = max(
+                worst, (float(np.nan_to_num(np.abs(decoded[: len(exact)] - exact).max() / allowed, nan=np.inf)), name)
+            )
+    note = f"{worst[1]} differs from the checkpoint's by more than rounding" if worst[0] > 1 else ""
+    return Check(f"{blueprint.precision} weights", 1, worst[0], note=note)
+
+
+def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> Iterator[Check]:
+    blueprint = subject.blueprint
+    precision, limits = blueprint.precision, subject.gates.quantized(blueprint.precision)
+    names = [case.clip.name for case in subject.spoken]
+    errors = {name: relative_error(quantized.frames[name], exact.frames[name]) for name in names}
+    errors |= {name: math.inf for name, frames in quantized.frames.items() if not np.isfinite(frames).all()}
+    yield Check.worst(f"{precision} encoder", limits.encoder, errors)
+
+    small = [*blueprint.target.model_files(precision).values()][-1].precision
+    small_limits = subject.gates.quantized(small)
+    yield Check(f"{small} decoder", small_limits.heads, relative_error(quantized.decoder, exact.decoder))
+    yield Check(f"{small} joiner", small_limits.heads, relative_error(quantized.joiner, exact.joiner))
+
+    fixed = f"{precision} text, decoder held fixed"
+    if not subject.has_text:
+        yield from map(Check.needs_text, [f"{precision} text", *([fixed] if limits.near_tie else [])])
+        return
+    expected = texts(exact.heads, exact)
+    budget = limits.words if small == precision or precision == "int4" else small_limits.words
+    yield compare_texts(f"{precision} text", expected, texts(quantized.heads, quantized), budget)
+    if limits.near_tie:
+        heard = texts(exact.heads, quantized)
+        gaps = {
+            name: disagreement(exact.heads, quantized.new_frames[name], search(exact.heads, frames))
+            if heard[name] != expected[name]
+            else 0.0
+            for name, frames in exact.new_frames.items()
+        }
+        yield Check.worst(fixed, limits.near_tie, gaps)
+
+
+def texts(heads: Heads, outputs: Outputs) -> dict[str, str]:
+    return {name: text_of(search(heads, frames), heads.model) for name, frames in outputs.new_frames.items()}

@@ -1,0 +1,52 @@
+"""What a variant is tested on: the same windows for NeMo and for the graphs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nemo2onnx.arrays import Array, Floats
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.geometry import FRAME_MS, Geometry
+from nemo2onnx.runtime.windows import Window, cut
+from nemo2onnx.speech.clips import Clip
+
+# A buffered tier encodes a window for each chunk. Clips are whole up to this many frames; the rest are sampled.
+BUFFERED_FRAMES = 6000
+SAMPLED_WINDOWS = 2
+PREDICTOR_STEPS = 32
+SKETCH_WIDTH = 16
+
+
+@dataclass(frozen=True)
+class Case:
+    clip: Clip
+    windows: list[Window]
+    whole: bool  # every window of the clip, so it has a text
+
+
+def cases(clips: list[Clip], model: Architecture, geometry: Geometry) -> list[Case]:
+    """The first clip, which is the archive's sample, is always whole."""
+    chosen: list[Case] = []
+    allowance = float(BUFFERED_FRAMES)
+    for clip in clips:
+        whole = True
+        if geometry.mode == "buffered":
+            frames = clip.seconds * 1000 / FRAME_MS
+            cost = frames / geometry.chunk * min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
+            whole = not chosen or cost <= allowance
+            allowance -= cost * whole
+        chosen.append(Case(clip, cut(clip.samples, model, geometry, None if whole else SAMPLED_WINDOWS), whole))
+    return chosen
+
+
+def predictor_inputs(model: Architecture, frames: Floats) -> tuple[list[int], Floats]:
+    """Tokens from all over the vocabulary, to follow the start symbol, and a frame to join with each prediction."""
+    tokens = np.random.default_rng(0).integers(0, model.blank, PREDICTOR_STEPS - 1).tolist()
+    return tokens, frames[np.linspace(0, len(frames) - 1, PREDICTOR_STEPS).astype(int)]
+
+
+def sketch(values: Array) -> Floats:
+    """A few random projections of each frame: enough to see a layer diverge, and small enough to keep for all."""
+    projection = np.random.default_rng(0).standard_normal((values.shape[-1], SKETCH_WIDTH))
+    sketched: Floats = (values.reshape(-1, values.shape[-1]) @ projection).astype(np.float32)
+    return sketched

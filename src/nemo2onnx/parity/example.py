@@ -1,0 +1,78 @@
+"""Gates that run the bundle's own usage example in the stock runtime, in a process of its own."""
+
+import math
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.files import link_or_copy
+from nemo2onnx.parity.subject import Subject
+from nemo2onnx.release.bundle import EXAMPLE, SAMPLE
+from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
+from nemo2onnx.speech.words import word_errors
+
+RECORD_SILENCE_SECONDS = 2
+TIMEOUT_SECONDS = 3600
+
+
+class ExampleError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    texts: dict[str, str]
+    real_time_factor: float
+
+
+def run_example(folder: Path, wavs: Mapping[str, Path]) -> Run:
+    """sherpa-onnx ends its process on a bad bundle, hence the subprocess."""
+    command = [sys.executable, "-X", "utf8", str(folder / EXAMPLE), *map(str, wavs.values())]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=TIMEOUT_SECONDS)
+    lines, speed = done.stdout.split("\n")[:-1], re.search(r"real-time factor ([\d.]+)", done.stderr)
+    if done.returncode or len(lines) != len(wavs) or not speed:
+        raise ExampleError(f"exit status {done.returncode}: {' '.join(done.stderr.strip().splitlines()[-2:])}")
+    return Run(dict(zip(wavs, lines, strict=True)), float(speed[1]))
+
+
+def example_gate(subject: Subject, name: str, folder: Path, ours: Mapping[str, str]) -> tuple[list[Check], Run | None]:
+    """`ours` is this build's text on NeMo's features, so what differs is the runtime and its front end alone."""
+    wavs = {clip: folder / SAMPLE if clip == "sample" else subject.speech / f"{clip}.wav" for clip in ours}
+    try:
+        run = run_example(folder, wavs)
+    except (ExampleError, subprocess.TimeoutExpired) as error:
+        return [Check(f"{name} runs", 0, math.inf, note=str(error))], None
+    if not subject.has_text:
+        return [Check(f"{name} runs", 0), Check.needs_text(f"{name} text")], run
+    return [Check(f"{name} runs", 0), compare_texts(f"{name} text", ours, run.texts, subject.gates.runtime_drift)], run
+
+
+def mixed_set(subject: Subject, packed: Mapping[str, Path], floats: Mapping[str, Path]) -> Path:
+    """The bundle, with the float decoder and joiner under the names of its own."""
+    folder = subject.scratch / "mixed"
+    swapped = {packed[graph]: path for graph, path in floats.items() if graph != "encoder"}
+    for path in subject.bundle.rglob("*"):
+        if path.is_file():
+            copy = folder / path.relative_to(subject.bundle)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            link_or_copy(swapped.get(path, path), copy)
+    return folder
+
+
+def agreement_with_record(subject: Subject, recorded: str) -> dict[str, object]:
+    """What the stock export once gave on the sample. It is one run on one machine, so it informs and never blocks."""
+    wav = subject.scratch / "record.wav"
+    write_wav(wav, np.pad(subject.cases[0].clip.samples, (0, RECORD_SILENCE_SECONDS * SAMPLE_RATE)))
+    text = run_example(subject.bundle, {"record": wav}).texts["record"]
+    return {
+        "recorded": recorded,
+        "ours": text,
+        "identical": text == recorded,
+        "word_errors": word_errors(recorded, text),
+    }

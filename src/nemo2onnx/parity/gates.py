@@ -1,0 +1,90 @@
+"""Run every gate on one build. A gate only passes or fails; it changes nothing."""
+
+import math
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from nemo2onnx.checks import Check, failures
+from nemo2onnx.parity import against_float, against_nemo
+from nemo2onnx.parity.diagnosis import diagnose
+from nemo2onnx.parity.example import agreement_with_record, example_gate, mixed_set
+from nemo2onnx.parity.half_precision import float16_arithmetic
+from nemo2onnx.parity.subject import Outputs, Subject, metadata_of, run_cases
+from nemo2onnx.release.models import model_paths
+from nemo2onnx.runtime.session import RUNTIME_ERRORS
+from nemo2onnx.speech.sources import SAMPLE_TEXT
+
+
+@dataclass
+class Findings:
+    checks: list[Check] = field(default_factory=list)
+    observations: dict[str, object] = field(default_factory=dict)  # reported, and never a reason to refuse
+    diagnosis: dict[str, object] = field(default_factory=dict)
+
+
+def run_gates(subject: Subject) -> Findings:
+    blueprint, findings = subject.blueprint, Findings([against_nemo.features(subject)])
+    packed = model_paths(blueprint.target, blueprint.precision, subject.bundle)
+    floats = packed if blueprint.precision == "fp32" else blueprint.write_models("fp32", subject.scratch / "float")
+    try:
+        exact = _run(subject, floats, findings, is_packed=floats is packed)
+        findings.checks += against_nemo.float_graphs(subject, exact)
+        outputs = exact
+        if floats is not packed:
+            findings.checks.append(against_float.stored_weights(subject, packed))
+            outputs = _run(subject, packed, findings, is_packed=True)
+            findings.checks += against_float.quantized_graphs(subject, exact, outputs)
+        if blueprint.precision == "fp16":
+            findings.checks.append(float16_arithmetic(subject, packed["encoder"], exact))
+    except (*RUNTIME_ERRORS, DecodeError) as error:
+        findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
+    else:
+        _run_examples(subject, packed, floats, outputs, findings)
+        recorded = subject.cases[0].clip.text == SAMPLE_TEXT and blueprint.checkpoint.recorded_text
+        if recorded and blueprint.geometry.mode == "offline" and not failures(findings.checks):
+            findings.observations["record"] = agreement_with_record(subject, recorded)
+    if failures(findings.checks):
+        findings.diagnosis = _diagnosis(subject, findings.checks, floats["encoder"], packed["encoder"])
+    return findings
+
+
+def _run(subject: Subject, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:
+    recognizer = subject.load(paths)
+    if is_packed:
+        findings.checks += against_nemo.description(subject, metadata_of(recognizer.sessions))
+    return run_cases(subject, recognizer, paths["encoder"].name)
+
+
+def _run_examples(
+    subject: Subject, packed: Mapping[str, Path], floats: Mapping[str, Path], outputs: Outputs, findings: Findings
+) -> None:
+    ours = against_float.texts(outputs.heads, outputs)
+    checks, run = example_gate(subject, "example", subject.bundle, ours)
+    findings.checks += checks
+    if run:
+        findings.observations |= {
+            "real_time_factor": run.real_time_factor,
+            "slower_than_real_time": run.real_time_factor > 1,
+            "sample_text": run.texts["sample"] if subject.has_text else None,
+        }
+    if floats is not packed:
+        sample = {"sample": ours["sample"]}
+        findings.checks += example_gate(subject, "mixed set", mixed_set(subject, packed, floats), sample)[0]
+
+
+def _diagnosis(subject: Subject, checks: list[Check], float_encoder: Path, packed_encoder: Path) -> dict[str, object]:
+    failed = failures(checks)
+    diagnosis = {"check": failed[0].name, **failed[0].record(), "machine": f"{platform.system()} {platform.machine()}"}
+    check = next((check for check in failed if " encoder" in check.name), None)
+    if check is None or check.limit is None:
+        return diagnosis | {"first_diverging_layer": None}
+    case = next(case for case in subject.cases if case.clip.name == check.clip)
+    if check.name.startswith("fp32"):
+        return (
+            diagnosis | {"clip": check.clip} | diagnose(subject, float_encoder, case, subject.gates.fp32.relative, True)
+        )
+    return diagnosis | {"clip": check.clip} | diagnose(subject, packed_encoder, case, check.limit, False)

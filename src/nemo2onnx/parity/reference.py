@@ -1,0 +1,135 @@
+"""NeMo's own outputs for a variant's cases. Nothing here shares code with the graph builder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from nemo2onnx.arrays import Array, Floats
+from nemo2onnx.checkpoint.architecture import END_OF_TURN, Architecture
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import write_json
+from nemo2onnx.geometry import Geometry
+from nemo2onnx.parity.cases import Case, predictor_inputs, sketch
+from nemo2onnx.runtime.windows import Window, new_frames
+
+
+@torch.inference_mode()
+def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: list[Case], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for case in tqdm(cases, "NeMo", leave=False, disable=None):
+        with _layer_sketches(nemo) as layers:
+            outputs = encode(nemo, geometry, case.windows)
+        arrays = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
+        arrays["layers"] = np.stack([np.concatenate(sketches) for sketches in layers])
+        if case.whole:
+            frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else arrays["frames"]
+            arrays["emissions"] = np.array(greedy(nemo, frames), np.int64).reshape(-1, 2)
+        if case is cases[0]:
+            arrays |= _heads(nemo, *predictor_inputs(model, arrays["frames"]))
+        for name, values in arrays.items():
+            np.save(folder / f"{case.clip.name}.{name}.npy", values)
+    write_json(folder / "facts.json", _facts(nemo))
+
+
+def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]:
+    encoder = nemo.encoder
+    if geometry.mode != "offline":
+        encoder.set_default_att_context_size(list(geometry.context))
+    if geometry.mode == "six-port":
+        # Its steps must add up to NeMo's pass over the whole stream under the same mask, from the very first frame.
+        whole = Window(np.concatenate([w.features for w in windows], axis=1), sum(w.length for w in windows))
+        return [_forward(encoder, whole)[: geometry.step * len(windows)]]
+    if geometry.mode != "cache-aware":
+        return [_forward(encoder, window) for window in windows]
+    steps = encoder.streaming_cfg
+    if (steps.shift_size[1], steps.shift_size[1] + steps.pre_encode_cache_size[1]) != (
+        geometry.step_mels,
+        geometry.window_mels,
+    ):
+        raise UserError(f"NeMo steps this checkpoint differently from the export: {steps}")
+    state, outputs = encoder.get_initial_cache_state(), []
+    for window in windows:
+        frames, _, *state = encoder.cache_aware_stream_step(*_tensors(window), *state, keep_all_outputs=False)
+        outputs.append(frames[0].T.numpy())
+    return outputs
+
+
+def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int]]:
+    """Frame and token of each emission. After an end-of-turn token, NeMo starts afresh on the next frame."""
+    from nemo.collections.asr.parts.submodules.rnnt_greedy_decoding import GreedyRNNTInfer
+
+    pieces = list(nemo.joint.vocabulary)
+    infer = GreedyRNNTInfer(nemo.decoder, nemo.joint, blank_index=len(pieces), max_symbols_per_step=10)
+    emissions, start = [], 0
+    while start < len(frames):
+        rest = torch.tensor(frames[start:].T[None])
+        hypothesis = infer(encoder_output=rest, encoded_lengths=torch.tensor([rest.shape[2]]))[0][0]
+        offset, start = start, len(frames)
+        for frame, token in zip(hypothesis.timestamp, hypothesis.y_sequence.tolist(), strict=True):
+            emissions.append((offset + int(frame), token))
+            if pieces[token] in END_OF_TURN:
+                start = offset + int(frame) + 1
+                break
+    return emissions
+
+
+def _tensors(window: Window) -> tuple[torch.Tensor, torch.Tensor]:
+    return torch.tensor(window.features[None]), torch.tensor([window.length])
+
+
+def _forward(encoder: Any, window: Window) -> Floats:
+    features, length = _tensors(window)
+    frames, length = encoder(audio_signal=features[:, :, : window.length], length=length)
+    valid: Floats = frames[0, :, : length[0]].T.numpy()
+    return valid
+
+
+def _features(nemo: Any, samples: Floats) -> Floats:
+    features, length = nemo.preprocessor(input_signal=torch.tensor(samples[None]), length=torch.tensor([len(samples)]))
+    valid: Floats = features[0, :, : length[0]].numpy()
+    return valid
+
+
+def _heads(nemo: Any, tokens: list[int], frames: Floats) -> dict[str, Array]:
+    state, states, logits = None, [], []
+    for token, frame in zip([None, *tokens], torch.tensor(frames), strict=True):
+        label = None if token is None else torch.tensor([[token]])
+        prediction, state = nemo.decoder.predict(label, state, add_sos=False, batch_size=1)
+        states.append(torch.cat([part.ravel() for part in state]))
+        # Not `joint()`: on a CPU that adds a log-softmax, which the runtimes apply themselves.
+        logits.append(nemo.joint.joint_net(nemo.joint.enc(frame) + nemo.joint.pred(prediction[0, 0])))
+    return {"decoder": torch.stack(states).numpy(), "joiner": torch.stack(logits).numpy()}
+
+
+def _facts(nemo: Any) -> dict[str, object]:
+    """What the runtimes are told about the model, as NeMo's live modules have it."""
+    return {
+        "pieces": nemo.tokenizer.ids_to_tokens(list(range(nemo.tokenizer.vocab_size))),
+        "mels": nemo.preprocessor.featurizer.nfilt,
+        "normalize": nemo.preprocessor.featurizer.normalize == "per_feature",
+        "predictor_layers": nemo.decoder.pred_rnn_layers,
+        "predictor_width": nemo.decoder.pred_hidden,
+    }
+
+
+@contextmanager
+def _layer_sketches(nemo: Any) -> Iterator[list[list[Floats]]]:
+    """Collects the first layer's input and each layer's output, call by call."""
+    layers = nemo.encoder.layers
+    seen: list[list[Floats]] = [[] for _ in range(len(layers) + 1)]
+
+    def record(layer: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
+        index = list(layers).index(layer)
+        if index == 0:
+            seen[0].append(sketch(kwargs["x"].numpy()))
+        seen[index + 1].append(sketch((output[0] if isinstance(output, tuple) else output).numpy()))
+
+    hooks = [layer.register_forward_hook(record, with_kwargs=True) for layer in layers]
+    yield seen
+    for hook in hooks:
+        hook.remove()

@@ -1,0 +1,74 @@
+"""A build's bundle: the very files that the gates examine and the archive holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from onnx import ModelProto
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.config.settings import Checkpoint, Precision, Variant
+from nemo2onnx.files import link_or_copy, write_text
+from nemo2onnx.geometry import Geometry
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.quantize.plan import Plan
+from nemo2onnx.release.models import write_models
+from nemo2onnx.targets import TARGETS
+from nemo2onnx.targets.base import Description, Target
+
+EXAMPLE = "example.py"
+SAMPLE = "test_wavs/0.wav"
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("nemo2onnx.release", "data"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything that a build is made from."""
+
+    name: str
+    checkpoint: Checkpoint
+    variant: Variant
+    precision: Precision
+    model: Architecture
+    scores: list[float]
+    graphs: dict[str, ModelProto]
+    weights: Weights
+    plan: Plan | None
+
+    @property
+    def target(self) -> Target:
+        return TARGETS[self.variant.target]
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.variant.geometry
+
+    @property
+    def description(self) -> Description:
+        return self.target.describe(self.model, self.checkpoint, self.geometry)
+
+    def write_models(self, precision: Precision, folder: Path) -> dict[str, Path]:
+        plan, files = None if precision == "fp32" else self.plan, self.target.model_files(precision)
+        return write_models(self.graphs, files, self.weights, plan, self.description.metadata, folder)
+
+
+def write_bundle(blueprint: Blueprint, copied: dict[str, Path], real_sample: bool, folder: Path) -> None:
+    """`copied` are the files that go in as they are: token tables, model cards and the sample."""
+    paths = blueprint.write_models(blueprint.precision, folder)
+    for name, source in copied.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        link_or_copy(source, folder / name)
+    facts = {"build": blueprint, "files": {graph: path.name for graph, path in paths.items()}}
+    example = TEMPLATES.get_template(blueprint.target.example).render(facts)
+    cards = [name for name in blueprint.checkpoint.cards if name in copied]
+    readme = TEMPLATES.get_template("README.md.jinja").render(
+        facts, example=example, cards=cards, real_sample=real_sample
+    )
+    for name, text in {**blueprint.description.files, EXAMPLE: example, "README.md": readme}.items():
+        write_text(folder / name, text)

@@ -1,0 +1,33 @@
+"""An archive's `manifest.json`: choices, verdicts and hashes. Measurements vary between runs, so they stay out."""
+
+from pathlib import Path
+from typing import Any
+
+from nemo2onnx.config.stamps import LIBRARIES, library_version
+from nemo2onnx.files import sha256_of
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+
+
+def bundle_files(folder: Path) -> dict[str, Path]:
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in paths))
+
+
+def file_hashes(folder: Path) -> dict[str, str]:
+    return {name: sha256_of(path) for name, path in bundle_files(folder).items()}
+
+
+def complete_manifest(draft: dict[str, Any], parity: dict[str, Any]) -> dict[str, Any]:
+    """The draft says what the bundle is; this adds what it passed, on which versions."""
+    head = {key: value for key, value in draft.items() if key != "quantization"}
+    return {
+        "format_version": FORMAT_VERSION,
+        **head,
+        "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
+        "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
+        "gates": {name: check["verdict"] for name, check in parity["checks"].items()},
+        "thresholds": parity["thresholds"],
+        "quantization": draft["quantization"],
+    }

@@ -1,0 +1,45 @@
+"""One graph in ONNX Runtime, bound by position."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as bindings
+
+from nemo2onnx.arrays import Array
+
+DTYPES = {"tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(int64)": np.int64}
+# They share no base class.
+RUNTIME_ERRORS: tuple[type[Exception], ...] = tuple(
+    kind for kind in vars(bindings).values() if isinstance(kind, type) and issubclass(kind, Exception)
+)
+
+
+class Session:
+    def __init__(self, path: Path, threads: int = 0) -> None:
+        """`threads` 0 takes every core."""
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # Several graphs take turns, and a pool that spins on would hold the cores that the next one needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._ports = self._session.get_inputs()
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return dict(self._session.get_modelmeta().custom_metadata_map)
+
+    def zeros(self, first: int, batch: int = 1) -> list[Array]:
+        """Initial values for the inputs from position `first` on, sized by the graph alone."""
+        return [
+            np.zeros([size if isinstance(size, int) else batch for size in port.shape], DTYPES[port.type])
+            for port in self._ports[first:]
+        ]
+
+    def run(self, *inputs: Array | Sequence[object]) -> list[Array]:
+        ports = zip(self._ports, inputs, strict=True)
+        outputs: list[Array] = self._session.run(
+            None, {port.name: np.ascontiguousarray(value, DTYPES[port.type]) for port, value in ports}
+        )
+        return outputs

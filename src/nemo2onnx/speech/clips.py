@@ -1,0 +1,35 @@
+"""A prepared set of clips: a folder of 16 kHz WAV files with a NeMo manifest."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nemo2onnx.arrays import Floats
+from nemo2onnx.files import write_text
+from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
+from nemo2onnx.speech.manifest import read_manifest
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    name: str
+    samples: Floats
+    text: str
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+
+def write_clips(folder: Path, clips: Iterable[Clip]) -> None:
+    folder.mkdir(parents=True)
+    rows = []
+    for clip in clips:
+        write_wav(folder / f"{clip.name}.wav", clip.samples)
+        rows.append({"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text})
+    write_text(folder / "manifest.jsonl", "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+
+def read_clips(folder: Path) -> list[Clip]:
+    return [Clip(row.path.stem, read_audio(row.path), row.text) for row in read_manifest(folder / "manifest.jsonl")]

@@ -1,0 +1,36 @@
+"""Choose and try the plan for one checkpoint at one precision."""
+
+from nemo2onnx.calibrate.calibrate import Job, calibrate
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import write_json, write_text
+from nemo2onnx.release.listing import refresh_listing
+from nemo2onnx.speech.clips import read_clips
+from nemo2onnx.stages.context import Context
+
+
+def run(context: Context) -> None:
+    workspace, params = context.workspace, context.params
+    checkpoint, precision = params.quantizations[context.key].checkpoint, params.quantizations[context.key].precision
+    plan, measurements = calibrate(
+        Job(
+            model=context.architecture(checkpoint),
+            weights=workspace.weights(checkpoint, "fp32"),
+            precision=precision,
+            calibration=read_clips(workspace.artifact("speech", "calibration")),
+            trial=read_clips(workspace.artifact("speech", "trial")),
+            settings=params.calibration,
+            gates=params.gates.quantized(precision),
+            has_text=params.checkpoints[checkpoint].kind != "twin",
+            scratch=context.scratch,
+        )
+    )
+    folder = workspace.output("plans", context.key)
+    write_json(folder / "measurements.json", measurements)
+    if plan is None:
+        failed = [key for key, b in params.builds.items() if (b.checkpoint, b.precision) == (checkpoint, precision)]
+        refresh_listing(workspace, params, failed)
+        raise UserError(
+            f"No {precision} plan keeps the accuracy of {checkpoint}, so there is no {precision} archive of it. "
+            f"The figures are in {(folder / 'measurements.json').relative_to(workspace.root)}."
+        )
+    write_text(folder / "plan.json", plan.readable())

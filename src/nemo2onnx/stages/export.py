@@ -1,0 +1,16 @@
+"""Write a variant's float graphs, which refer to the checkpoint's weights, and its token tables."""
+
+from nemo2onnx.files import write_text
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.stages.context import Context
+from nemo2onnx.targets import TARGETS
+
+
+def run(context: Context) -> None:
+    variant, model = context.checked_variant(context.key)
+    target, folder = TARGETS[variant.target], context.workspace.output("export", context.key)
+    weights = Weights(context.workspace.weights(variant.checkpoint, "fp32"))
+    for name, graph in target.graphs(model, weights, variant.geometry).items():
+        (folder / f"{name}.onnx").write_bytes(graph.SerializeToString())
+    for name, text in target.token_files(model, context.scores(variant.checkpoint)).items():
+        write_text(folder / name, text)

@@ -1,0 +1,48 @@
+"""Assemble a build's bundle: its graphs with their weights and metadata, and the files around them."""
+
+from nemo2onnx.files import read_json, write_json
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.quantize.plan import Plan
+from nemo2onnx.release.bundle import SAMPLE, Blueprint, write_bundle
+from nemo2onnx.release.manifest import MANIFEST
+from nemo2onnx.release.models import read_graphs
+from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.sources import SAMPLE_TEXT
+from nemo2onnx.stages.context import Context
+
+
+def run(context: Context) -> None:
+    workspace, build, blueprint = context.workspace, context.params.builds[context.key], read_blueprint(context)
+    source, folder = workspace.artifact("checkpoints", build.checkpoint), workspace.output("bundles", context.key)
+    tables = [path for path in workspace.artifact("export", build.variant).iterdir() if path.suffix != ".onnx"]
+    cards = [source / card for card in blueprint.checkpoint.cards if (source / card).exists()]
+    sample = read_manifest(workspace.artifact("speech", "gates", "manifest.jsonl"))[0]
+    copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}
+    write_bundle(blueprint, copied, sample.text == SAMPLE_TEXT, folder)
+    draft = {
+        "name": build.archive,
+        "source": read_json(source / "source.json"),
+        "licence": blueprint.checkpoint.licence.model_dump(),
+        "settings": blueprint.variant.model_dump(exclude={"checkpoint"}) | {"precision": build.precision},
+        "architecture": blueprint.model.model_dump(exclude={"pieces", "contexts"}),
+        "sample": {"file": SAMPLE, "text": sample.text},
+        "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),
+    }
+    write_json(folder / MANIFEST, draft)
+
+
+def read_blueprint(context: Context) -> Blueprint:
+    workspace, params = context.workspace, context.params
+    build = params.builds[context.key]
+    floats, stored = (workspace.weights(build.checkpoint, precision) for precision in ("fp32", build.precision))
+    return Blueprint(
+        name=build.archive,
+        checkpoint=params.checkpoints[build.checkpoint],
+        variant=params.variants[build.variant],
+        precision=build.precision,
+        model=context.architecture(build.checkpoint),
+        scores=context.scores(build.checkpoint),
+        graphs=read_graphs(workspace.artifact("export", build.variant)),
+        weights=Weights(floats, stored),
+        plan=None if build.precision == "fp32" else Plan(**read_json(stored / "plan.json")),
+    )

@@ -1,0 +1,53 @@
+"""Hold a build's bundle to NeMo. A failure withdraws its archive and leaves a diagnosis."""
+
+from nemo2onnx.checks import failures
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import write_json
+from nemo2onnx.parity.cases import cases
+from nemo2onnx.parity.gates import run_gates
+from nemo2onnx.parity.subject import Subject
+from nemo2onnx.release.listing import refresh_listing
+from nemo2onnx.release.manifest import file_hashes
+from nemo2onnx.speech.clips import read_clips
+from nemo2onnx.stages.context import Context
+from nemo2onnx.stages.metadata import read_blueprint
+
+
+def run(context: Context) -> None:
+    workspace, params, blueprint = context.workspace, context.params, read_blueprint(context)
+    speech, report = workspace.artifact("speech", "gates"), workspace.parity(context.key)
+    subject = Subject(
+        blueprint=blueprint,
+        bundle=workspace.artifact("bundles", context.key),
+        reference=workspace.artifact("reference", params.builds[context.key].variant),
+        speech=speech,
+        cases=cases(read_clips(speech), blueprint.model, blueprint.geometry),
+        gates=params.gates,
+        scratch=context.scratch,
+    )
+    findings = run_gates(subject)
+    failed = failures(findings.checks)
+    write_json(
+        report,
+        {
+            "passed": not failed,
+            "checkpoint": blueprint.checkpoint.kind,
+            **({"diagnosis": findings.diagnosis} if failed else {}),
+            **findings.observations,
+            "checks": {check.name: check.record() for check in findings.checks},
+            "thresholds": params.gates.model_dump(),
+            "files": file_hashes(subject.bundle),
+        },
+    )
+    if failed:
+        refresh_listing(workspace, params, [context.key])
+        layer = findings.diagnosis["first_diverging_layer"]
+        where = f" It first diverges at {layer}." if layer else ""
+        raise UserError(
+            f"{context.key} failed a gate, and is not packed. {failed[0]}.{where}\n"
+            f"The diagnosis, which holds none of your audio or transcripts: {report.relative_to(workspace.root)}"
+        )
+    if findings.observations["slower_than_real_time"]:
+        print(f"Slower than real time on one thread here: {findings.observations['real_time_factor']:.2f}")
+    if record := findings.observations.get("record"):
+        print(f"Against the stock export's recorded text: {record}")

@@ -1,0 +1,135 @@
+"""sherpa-onnx: its offline, buffered and cache-aware NeMo transducers. Tensors are bound by position."""
+
+import numpy as np
+from onnx import ModelProto
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.config.settings import Checkpoint, Precision, Variant
+from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
+from nemo2onnx.graph import encoders, heads
+from nemo2onnx.graph.builder import Builder
+from nemo2onnx.graph.history import ProjectedCaches
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.graph.subsampling import subsample
+from nemo2onnx.targets.base import Description, ModelFile
+
+# Read from the decoder to choose the buffered recognizer, and then from the encoder.
+BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
+
+
+class Sherpa:
+    modes: tuple[Mode, ...] = ("offline", "buffered", "cache-aware")
+    example = "sherpa.py.jinja"
+    packages: tuple[str, ...] = ("sherpa-onnx", "soundfile")
+
+    def archive_name(self, checkpoint: Checkpoint, variant: Variant, precision: Precision) -> str:
+        tier = "non-streaming" if variant.mode == "offline" else f"streaming-{variant.geometry.latency_ms}ms"
+        label = "" if precision == "fp32" else f"-{precision}"
+        return f"sherpa-onnx-nemo-{checkpoint.name}{label}-{variant.tier or tier}"
+
+    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
+        small: Precision = "int8" if precision == "int4" else precision
+        return {
+            "encoder": ModelFile.at("encoder", precision, external_weights=precision == "fp32"),
+            "decoder": ModelFile.at("decoder", small),
+            "joiner": ModelFile.at("joiner", small),
+        }
+
+    def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
+        encoder = _cache_aware_encoder if geometry.has_caches else _stateless_encoder
+        return {
+            "encoder": encoder(Builder(weights), model, geometry),
+            "decoder": _decoder(Builder(weights), model),
+            "joiner": _joiner(Builder(weights), model),
+        }
+
+    def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
+        return {
+            "tokens.txt": "".join(f"{piece} {index}\n" for index, piece in enumerate([*model.pieces, "<blk>"])),
+            "bpe.vocab": "".join(f"{piece}\t{score}\n" for piece, score in zip(model.pieces, scores, strict=True)),
+        }
+
+    def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description:
+        values: dict[str, object] = {
+            "vocab_size": len(model.pieces),
+            "normalize_type": "per_feature" if model.normalize else "",
+            "pred_rnn_layers": model.predictor_layers,
+            "pred_hidden": model.predictor_width,
+            "subsampling_factor": SUBSAMPLING,
+            "feat_dim": model.mels,
+            "model_type": "EncDecRNNTBPEModel",
+            "version": 1 if geometry.has_caches else 2,
+            "model_author": "NeMo",
+            "url": checkpoint.url,
+            "comment": f"{geometry.mode.capitalize()} export of {checkpoint.name} by nemo2onnx",
+        }
+        mark = BUFFERED_MARK if geometry.mode == "buffered" else {}
+        if mark:
+            values |= {**mark, "buffered_streaming": 1, "latency": f"{geometry.latency_ms}ms"}
+            for side, frames in zip(("left", "chunk", "right"), geometry.context, strict=True):
+                values |= {f"{side}_encoder_frames": frames, f"{side}_feature_frames": frames * SUBSAMPLING}
+        if geometry.has_caches:
+            values |= {"window_size": geometry.window_mels, "chunk_shift": geometry.step_mels}
+            values["chunk_size_ms"] = geometry.latency_ms
+            for cache, shape in _cache_shapes(model, geometry).items():
+                values |= {f"{cache}_dim{axis}": size for axis, size in enumerate(shape, 1)}
+        return Description(metadata={"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark})
+
+
+def _cache_shapes(model: Architecture, geometry: Geometry) -> dict[str, tuple[int, int, int]]:
+    """sherpa-onnx only zeroes these and hands them back, so their layout is ours to choose."""
+    return {
+        "cache_last_channel": (model.layers * 2 * model.heads, geometry.left, model.head_width),
+        "cache_last_time": (model.layers, model.convolution_padding[0], model.width),
+    }
+
+
+def _stateless_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
+    batch: int | str = "batch" if geometry.mode == "offline" else 1
+    features = g.input("audio_signal", np.float32, batch, model.mels, "mel_frames")
+    length = g.input("length", np.int64, batch)
+    if geometry.mode == "offline":
+        encoded = encoders.offline(g, model, features, length)
+    else:
+        encoded = encoders.buffered(g, model, geometry, features, length)
+    g.output(encoded.frames, "outputs", np.float32, batch, model.width, "frames")
+    g.output(encoded.length, "encoded_lengths", np.int64, batch)
+    return g.model("encoder")
+
+
+def _cache_aware_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
+    shapes = _cache_shapes(model, geometry)
+    features = g.input("audio_signal", np.float32, "batch", model.mels, geometry.window_mels)
+    length = g.input("length", np.int64, "batch")
+    attention, convolution = (g.input(name, np.float32, "batch", *shape) for name, shape in shapes.items())
+    filled = g.input("cache_last_channel_len", np.int64, "batch")
+    caches = ProjectedCaches(g, model, geometry, attention, convolution)
+    encoded, filled = encoders.cached_step(g, model, geometry, subsample(g, model, features), length, caches, filled)
+    g.output(encoded.frames, "outputs", np.float32, "batch", model.width, geometry.step)
+    g.output(encoded.length, "encoded_lengths", np.int64, "batch")
+    for (name, shape), cache in zip(shapes.items(), caches.next_caches(), strict=True):
+        g.output(cache, f"{name}_next", np.float32, "batch", *shape)
+    g.output(filled, "cache_last_channel_next_len", np.int64, "batch")
+    return g.model("encoder")
+
+
+def _decoder(g: Builder, model: Architecture) -> ModelProto:
+    state: tuple[int | str, ...] = (model.predictor_layers, "batch", model.predictor_width)
+    token = g.input("targets", np.int32, "batch", 1)
+    length = g.input("target_length", np.int32, "batch")
+    prediction, hidden, cell = heads.predictor(
+        g, model, token, g.input("hidden", np.float32, *state), g.input("cell", np.float32, *state)
+    )
+    g.output(g.transpose(prediction, 0, 2, 1), "outputs", np.float32, "batch", model.predictor_width, 1)
+    g.output(length, "prednet_lengths", np.int32, "batch")
+    g.output(hidden, "next_hidden", np.float32, *state)
+    g.output(cell, "next_cell", np.float32, *state)
+    return g.model("decoder")
+
+
+def _joiner(g: Builder, model: Architecture) -> ModelProto:
+    frames = g.input("encoder_outputs", np.float32, "batch", model.width, "frames")
+    predictions = g.input("decoder_outputs", np.float32, "batch", model.predictor_width, "tokens")
+    logits = heads.joint(g, g.transpose(frames, 0, 2, 1), g.transpose(predictions, 0, 2, 1))
+    g.output(logits, "outputs", np.float32, "batch", "frames", "tokens", model.blank + 1)
+    return g.model("joiner")
