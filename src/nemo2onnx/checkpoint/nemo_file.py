@@ -71,7 +71,7 @@ class StateDict(Mapping[str, Floats]):
         with _member(path, WEIGHTS, WEIGHTS_LIMIT) as source, (scratch / WEIGHTS).open("wb") as copy:
             shutil.copyfileobj(source, copy, 1 << 22)
         try:
-            self._tensors = torch.load(scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True)
+            self._tensors: dict[str, Any] = torch.load(scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True)
         except pickle.UnpicklingError as error:
             raise UserError(f"{path}: {WEIGHTS} holds pickled objects besides tensors; they are not run.") from error
         except RuntimeError as error:

@@ -32,7 +32,7 @@ def run(folder: Path, profile: str, speech: str | None) -> None:
     workspace = Workspace(folder.absolute())
     for name in FOLDERS:
         shutil.copytree(TEMPLATE / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    Git.init(str(workspace.root)).close()
+    Git.init(str(workspace.root))
     logging.getLogger("dvc").setLevel(logging.ERROR)
     Repo.init(str(workspace.root)).close()
     for name in FILES:

@@ -24,7 +24,7 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
     for case in tqdm(cases, "NeMo", leave=False, disable=None):
         with _layer_sketches(nemo) as layers:
             outputs = encode(nemo, geometry, case.windows)
-        arrays = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
+        arrays: dict[str, Array] = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
         arrays["layers"] = np.stack([np.concatenate(sketches) for sketches in layers])
         if case.whole:
             frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else arrays["frames"]

@@ -1,0 +1,55 @@
+"""The baseline: NeMo's own exporter, then `quantize_dynamic` as sherpa-onnx's scripts call it.
+
+python -m benchmarks.stock_export WORKSPACE VARIANT FOLDER     (about 11 GB of memory for a 0.6B checkpoint)
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from nemo2onnx.checkpoint.describe import describe
+from nemo2onnx.config.params import read_params
+from nemo2onnx.parity.nemo_model import restore
+from nemo2onnx.targets import TARGETS
+from nemo2onnx.workspace import Workspace
+
+
+def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
+    import onnx
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    params, target = read_params(workspace.params), TARGETS["sherpa-onnx"]
+    variant = params.variants[key]
+    nemo_file, geometry = workspace.nemo_file(variant.checkpoint), variant.geometry
+    model, scores = describe(nemo_file)
+    metadata = target.describe(model, params.checkpoints[variant.checkpoint], geometry).metadata
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+        scratch, made = Path(name), Path(name, "made")
+        made.mkdir()
+        nemo = restore(nemo_file, scratch)
+        nemo.cfg.validation_ds = {}
+        if geometry.context:
+            nemo.encoder.set_default_att_context_size(list(geometry.context))
+        if geometry.has_caches:
+            nemo.set_export_config({"cache_support": True})
+            channel, time, _ = nemo.encoder.get_initial_cache_state()
+            for cache, (layers, _, *sizes) in (("channel", channel.shape), ("time", time.shape)):
+                for axis, size in enumerate((layers, *sizes), 1):
+                    metadata["encoder"][f"cache_last_{cache}_dim{axis}"] = str(size)
+        for graph, module in (("encoder", nemo.encoder), ("decoder", nemo.decoder), ("joiner", nemo.joint)):
+            exported, quantized = scratch / f"{graph}.onnx", made / f"{graph}.int8.onnx"
+            module.export(str(exported))
+            quantize_dynamic(
+                exported, quantized, weight_type=QuantType.QUInt8 if graph == "encoder" else QuantType.QInt8
+            )
+            proto = onnx.load(quantized)
+            onnx.helper.set_model_props(proto, metadata.get(graph, {}))
+            onnx.save(proto, quantized)
+        (made / "tokens.txt").write_text(target.token_files(model, scores)["tokens.txt"], "utf-8")
+        shutil.move(made, folder)
+
+
+if __name__ == "__main__":
+    export_stock(Workspace(Path(sys.argv[1])), sys.argv[2], Path(sys.argv[3]))
