@@ -1,0 +1,76 @@
+"""Train a stand-in on one core: `python -m nemo2onnx.standins.train FAMILY`."""
+
+import argparse
+import time
+from pathlib import Path
+
+import sentencepiece
+import torch
+
+from nemo2onnx.standins.archive import write_nemo
+from nemo2onnx.standins.batches import Batches
+from nemo2onnx.standins.learner import Learner
+from nemo2onnx.standins.model import FAMILIES, Network, load_config, set_vocabulary
+from nemo2onnx.standins.tokenizer import SPECIAL_PIECES, train_tokenizer
+from nemo2onnx.standins.voices import WORDS
+
+# The three widths differ, so that mixing them up fails on a stand-in.
+SHRUNK = {
+    "encoder.n_layers": 3,
+    "encoder.d_model": 128,
+    "encoder.n_heads": 4,
+    "encoder.subsampling_conv_channels": 32,
+    "decoder.prednet.pred_hidden": 64,
+    "joint.jointnet.joint_hidden": 192,
+}
+PIECES = 144  # too few for every word to be one piece
+STEPS = 6000
+PEAK_RATE = 1.5e-3
+WARMUP_STEPS = 150
+SAVE_EVERY = 500
+
+
+def train(family: str, path: Path, steps: int = STEPS, seed: int = 0) -> None:
+    """Train from scratch, writing the checkpoint to `path` at intervals and at the end."""
+    torch.manual_seed(seed)
+    specials = SPECIAL_PIECES[family]
+    tokenizer = train_tokenizer(family, WORDS, PIECES + len(specials))
+    config = load_config(family, SHRUNK)
+    set_vocabulary(config, tokenizer)
+    network = Network(config)  # stays in evaluation mode: fresh data at every step makes dropout needless
+    network.requires_grad_(True)
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=tokenizer)
+    spellings = {word: pieces.encode(word) for word in WORDS} | {tag: [pieces.piece_to_id(tag)] for tag in specials}
+    batches = Batches(family, spellings, network.decoder.blank_idx, seed)
+    learner = Learner(network, family, seed)
+    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+
+    started, total = time.monotonic(), 0.0
+    for step in range(1, steps + 1):
+        optimizer.param_groups[0]["lr"] = PEAK_RATE * min(step / WARMUP_STEPS, 1.0, 1.5 * (1 - step / steps))
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm1d):
+                module.train(step < steps / 3)  # then the rest adapts to the statistics that inference will use
+        loss = learner.loss(batches.draw())
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+        total += loss.item()
+        if step % SAVE_EVERY == 0 or step == steps:
+            write_nemo(path, config, tokenizer, learner.inference_weights())
+            mean = total / ((step - 1) % SAVE_EVERY + 1)
+            print(f"step {step}: loss {mean:.4f} after {time.monotonic() - started:.0f} s", flush=True)
+            total = 0.0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("family", choices=FAMILIES)
+    parser.add_argument("--output", type=Path, help="default: the stand-in in the package")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # confident predictions give denormal gradients, which are slow
+    shipped = Path(__file__).parent / "data" / f"{arguments.family}.nemo"
+    train(arguments.family, arguments.output or shipped, arguments.steps)

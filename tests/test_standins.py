@@ -1,0 +1,169 @@
+"""The stand-ins recognise the shipped clips, and every generated checkpoint looks like a real one."""
+
+import json
+import math
+import random
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import kaldialign
+import pytest
+import soundfile
+import torch
+import yaml
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from whisper_normalizer.english import EnglishTextNormalizer
+
+import nemo2onnx
+
+# isort: split
+from nemo.collections.asr.models import ASRModel
+
+from nemo2onnx.standins import twin
+from nemo2onnx.standins.batches import Batches
+from nemo2onnx.standins.clips import SHIPPED
+from nemo2onnx.standins.learner import Learner
+from nemo2onnx.standins.model import FAMILIES, Network, load_config, random_model, write_random_checkpoint
+from nemo2onnx.standins.voices import RATE, WORDS, draw_words
+
+STANDINS = Path(nemo2onnx.__file__).parent / "standins" / "data"
+CLIPS = [json.loads(line) for line in (SHIPPED / "manifest.jsonl").read_text().splitlines()]
+TINY = {
+    "encoder.n_layers": 2,
+    "encoder.d_model": 32,
+    "encoder.subsampling_conv_channels": 8,
+    "decoder.prednet.pred_hidden": 24,
+}
+
+
+@pytest.fixture(scope="module")
+def standins():
+    return {family: ASRModel.restore_from(STANDINS / f"{family}.nemo").eval() for family in FAMILIES}
+
+
+def read(clip, silence=0.0):
+    samples = torch.from_numpy(soundfile.read(SHIPPED / clip["audio_filepath"], dtype="float32")[0])
+    return torch.nn.functional.pad(samples, (0, round(silence * RATE)))
+
+
+@torch.no_grad()
+def transcribe(model, audio):
+    # NeMo's own transcribe() needs a validation_ds, which the real files lack too.
+    frames, length = model(input_signal=audio[None], input_signal_length=torch.tensor([len(audio)]))
+    return model.decoding.rnnt_decoder_predictions_tensor(frames, length)[0].text
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_word_error_rate(standins, family):
+    errors = words = 0
+    for clip in CLIPS:
+        heard = transcribe(standins[family], read(clip)).replace("<EOU>", " ").split()
+        errors += kaldialign.edit_distance(clip["text"].split(), heard)["total"]
+        words += len(clip["text"].split())
+    assert errors / words <= 0.10
+
+
+def test_eou_follows_each_utterance_and_nothing_else(standins):
+    first, second = CLIPS[:2]
+    text = transcribe(standins["eou"], torch.cat([read(first, 0.5), read(second, 0.5)]))
+    assert [part.strip() for part in text.split("<EOU>")] == [first["text"], second["text"], ""]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_silence_gives_no_text(standins, family):
+    assert transcribe(standins[family], torch.zeros(3 * RATE)) == ""
+
+
+def test_manifest_describes_the_clips():
+    assert {clip["audio_filepath"] for clip in CLIPS} == {path.name for path in SHIPPED.glob("*.flac")}
+    for clip in CLIPS:
+        info = soundfile.info(SHIPPED / clip["audio_filepath"])
+        assert (info.samplerate, info.channels, info.subtype) == (RATE, 1, "PCM_16")
+        assert info.duration == pytest.approx(clip["duration"], abs=1e-3)
+
+
+def test_words_survive_the_normaliser():
+    assert EnglishTextNormalizer()(" ".join(WORDS)) == " ".join(WORDS)
+
+
+def test_training_never_draws_a_held_out_sequence():
+    rng = random.Random(0)
+    seen, unseen = ({tuple(draw_words(rng, 2, held_out=held)) for _ in range(2000)} for held in (False, True))
+    assert not seen & unseen
+
+
+@pytest.mark.parametrize(
+    ("family", "counts"),
+    [("unified", [609_321_984, 7_219_840, 1_723_265]), ("eou", [109_522_944, 3_939_200, 1_396_867])],
+)
+def test_full_configs_have_the_real_parameter_counts(family, counts):
+    config = load_config(family)
+    config["joint"]["vocabulary"] = None
+    # Only parameters go to the meta device, since the encoder's constructor reads tensors of its own.
+    with register_module_parameter_registration_hook(lambda _module, _name, new: torch.nn.Parameter(new.to("meta"))):
+        network = Network(config)
+    parts = (network.encoder, network.decoder, network.joint)
+    assert [sum(weight.numel() for weight in part.parameters()) for part in parts] == counts
+
+
+@pytest.mark.parametrize("kind", ["standin", "random"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_files_keep_the_oddities_of_the_real_ones(family, kind, tmp_path):
+    path = STANDINS / f"{family}.nemo"
+    if kind == "random":
+        write_random_checkpoint(family, path := tmp_path / "model.nemo", overrides=TINY, vocabulary_size=40)
+    with tarfile.open(path) as tar:
+        members = tar.getnames()
+        config = yaml.safe_load(tar.extractfile("./model_config.yaml"))
+    assert {"./model_config.yaml", "./model_weights.ckpt"} < set(members)
+    for key in ("model_path", "vocab_path", "spe_tokenizer_vocab"):
+        assert re.fullmatch(r"nemo:[0-9a-f]{32}_[a-z.]+", config["tokenizer"][key])
+        assert config["tokenizer"][key].replace("nemo:", "./") in members
+    assert list(config) == list(load_config(family))
+    assert {"train_ds", "optim", "spec_augment", "target", "nemo_version"} < set(config)
+    assert config["validation_ds"] is None
+    assert config["labels"] == config["joint"]["vocabulary"]
+    assert len(config["labels"]) == config["decoder"]["vocab_size"]
+    assert (config["labels"][-2:] == ["<EOU>", "<EOB>"]) == (family == "eou")
+    assert ("conv_context_style" in config["encoder"]) == (family == "unified")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_random_checkpoints_load_and_hold_no_neutral_values(family, tmp_path):
+    write_random_checkpoint(family, tmp_path / "model.nemo", overrides=TINY, vocabulary_size=40)
+    weights = ASRModel.restore_from(tmp_path / "model.nemo").state_dict()
+    assert [name for name, value in weights.items() if value.is_floating_point() and value.std() == 0] == []
+    assert not weights["decoder.prediction.embed.weight"][40].any()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_same_arguments_give_the_same_bytes(family, tmp_path):
+    for name, seed in {"first": 0, "again": 0, "other": 1}.items():
+        write_random_checkpoint(family, tmp_path / name, seed=seed, overrides=TINY, vocabulary_size=40)
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "again").read_bytes() != (tmp_path / "other").read_bytes()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_shallow_twin_is_neither_mute_nor_runaway(family, tmp_path, monkeypatch):
+    shallow = TINY | {"encoder.d_model": 128}
+    monkeypatch.setattr(twin, "random_model", lambda family: random_model(family, overrides=shallow))
+    twin.write_twin(family, tmp_path / "twin.nemo")
+    model, audio = ASRModel.restore_from(tmp_path / "twin.nemo").eval(), read(CLIPS[0])
+    with torch.no_grad():
+        frames, length = model(input_signal=audio[None], input_signal_length=torch.tensor([len(audio)]))
+        tokens = model.decoding.rnnt_decoder_predictions_tensor(frames, length)[0].y_sequence
+    assert 1 <= len(tokens) / CLIPS[0]["duration"] <= 8
+
+
+@pytest.mark.skipif(shutil.which("espeak-ng") is None, reason="the recipe needs espeak-ng")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_recipe_reaches_every_weight(family, monkeypatch):
+    monkeypatch.setattr("nemo2onnx.standins.batches.SPEAKERS_PER_VOICE", 1)
+    _, _, network = random_model(family, overrides=TINY, vocabulary_size=40)
+    spellings = {word: [index, 0] for index, word in enumerate(WORDS, 1)} | ({"<EOU>": [38]} if family == "eou" else {})
+    loss = Learner(network, family, seed=0).loss(Batches(family, spellings, blank=40, seed=0).draw())
+    loss.backward()
+    assert math.isfinite(loss.item())
+    assert [name for name, weight in network.named_parameters() if weight.grad is None] == []
