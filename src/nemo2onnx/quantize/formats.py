@@ -1,6 +1,6 @@
 """How a matrix [inputs, outputs] can be stored and multiplied. Element-wise arithmetic only, so bytes never vary."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -96,7 +96,7 @@ class Int8Frame(Format):
 class Int8Block(Format):
     """Weights and inputs both scaled in short blocks along the input: slower, and untroubled by outliers."""
 
-    bits = 9
+    bits: float = 9
     parts = ("values", "scales")
     tolerance = 0.005
     block, code_bits = 32, 8
@@ -118,7 +118,7 @@ class Int8Block(Format):
         return rounded
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
-        sizes = {"K": shape[0], "N": shape[1], "bits": self.code_bits, "block_size": self.block}
+        sizes: dict[str, Any] = {"K": shape[0], "N": shape[1], "bits": self.code_bits, "block_size": self.block}
         return g.op("MatMulNBits", *x, *parts, domain=CONTRIB, accuracy_level=4, **sizes)  # 4: integer kernels
 
     def _codes(self, values: Array) -> Array:
@@ -170,7 +170,7 @@ class Int8Rows(Format):
     bits = 8
     parts = ("values", "scales")
     tolerance = 0.005
-    decode = Int8Frame.decode  # type: ignore[assignment]
+    decode = Int8Frame.decode
 
     def encode(self, matrix: Floats) -> Parts:
         scales = _peak(matrix, 1)[:, None] / np.float32(127)
