@@ -21,10 +21,15 @@ stages:
       deps: [artifacts/stamps/check, "artifacts/checkpoints/${key}/model.nemo"]
       outs: ["artifacts/architectures/${key}"]
   speech:
-    cmd: python stages/speech.py
-    deps: [artifacts/stamps/speech, artifacts/stamps/manifest]
-    params: [speech]
-    outs: [artifacts/speech/calibration, artifacts/speech/trial, artifacts/speech/gates]
+    foreach: ${checkpoints}
+    do:
+      cmd: python stages/speech.py ${key}
+      deps: [artifacts/stamps/speech, "artifacts/stamps/manifest-${key}", "artifacts/architectures/${key}"]
+      params: [speech, "checkpoints.${key}.speech", "checkpoints.${key}.languages"]
+      outs:
+        - artifacts/speech/${key}/calibration
+        - artifacts/speech/${key}/trial
+        - artifacts/speech/${key}/gates
   convert:
     foreach: ${checkpoints}
     do:
@@ -54,7 +59,7 @@ stages:
         - artifacts/stamps/reference
         - artifacts/checkpoints/${item.checkpoint}/model.nemo
         - artifacts/architectures/${item.checkpoint}
-        - artifacts/speech/gates
+        - artifacts/speech/${item.checkpoint}/gates
       params: ["variants.${key}"]
       outs: ["artifacts/reference/${key}"]
 
@@ -67,8 +72,8 @@ stages:
         - artifacts/stamps/calibrate
         - artifacts/architectures/${item.checkpoint}
         - artifacts/weights/${item.checkpoint}-fp32
-        - artifacts/speech/calibration
-        - artifacts/speech/trial
+        - artifacts/speech/${item.checkpoint}/calibration
+        - artifacts/speech/${item.checkpoint}/trial
       params: [calibration, "gates.${item.precision}", "checkpoints.${item.checkpoint}.kind"]
       outs: ["artifacts/plans/${key}"]
   quantize:
@@ -92,7 +97,7 @@ stages:
         - artifacts/export/${item.variant}
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/weights/${item.checkpoint}-${item.precision}
-        - artifacts/speech/gates/sample.wav
+        - artifacts/speech/${item.checkpoint}/gates
       params: ["builds.${key}", "variants.${item.variant}", "checkpoints.${item.checkpoint}"]
       outs: ["artifacts/bundles/${key}"]
   parity:
@@ -105,7 +110,7 @@ stages:
         - artifacts/export/${item.variant}
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/reference/${item.variant}
-        - artifacts/speech/gates
+        - artifacts/speech/${item.checkpoint}/gates
       params: [gates, "checkpoints.${item.checkpoint}"]
       metrics:
         - artifacts/parity/${key}.json: {cache: false}

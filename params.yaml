@@ -2,17 +2,18 @@
 profile: release
 overrides: []
 requested: []
-conf_hash: sha256:de9eceeba01a856d62d0f86641d1405965b593a0aed1fa073180e70142835132
+conf_hash: sha256:0c7aea995912de38f7c5672c56041954b7bd30b7b381e571cb297e1fe1dd2563
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0}
 calibration:
-  fast_layer_error: 0.03
+  fast_layer_error: 0.025
   blockwise_layer_error: 0.03
   int4_spared_share: 0.12
   float16_headroom: 16.0
   extra_errors: {share: 0.3, floor: 3}
+  noise_deviations: 2.5
   extra_error_rate: 0.02
 gates:
-  fp32: {features: 0.02, absolute: 0.001, relative: 0.0001, near_tie: 0.002}
+  fp32: {features: 0.02, absolute: 0.001, relative: 0.0001, near_tie: 0.01}
   fp16:
     encoder: 0.005
     heads: 0.005
@@ -40,6 +41,8 @@ checkpoints:
     cards: [bias.md, explainability.md, privacy.md, safety.md]
     licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
       notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
+    speech: null
+    languages: []
     recorded_text: null
   unified:
     name: parakeet-unified-en-0.6b
@@ -51,6 +54,8 @@ checkpoints:
     cards: [bias.md, explainability.md, privacy.md, safety.md]
     licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
       notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
+    speech: null
+    languages: []
     recorded_text: Well, I don't wish to see it any more, observed Phoebe, turning away her eyes it is certainly very like
       the old portrait
 variants:
@@ -60,42 +65,42 @@ variants:
     mode: six-port
     context: [70, 1]
     allow_untrained_context: false
-    tier: null
+    archive: null
   eou-160ms:
     checkpoint: eou
     target: sherpa-onnx
     mode: cache-aware
     context: [70, 1]
     allow_untrained_context: false
-    tier: null
+    archive: null
   unified-1120ms:
     checkpoint: unified
     target: sherpa-onnx
     mode: buffered
     context: [70, 7, 7]
     allow_untrained_context: false
-    tier: null
+    archive: null
   unified-240ms:
     checkpoint: unified
     target: sherpa-onnx
     mode: buffered
     context: [70, 1, 2]
     allow_untrained_context: false
-    tier: null
+    archive: null
   unified-560ms:
     checkpoint: unified
     target: sherpa-onnx
     mode: buffered
     context: [70, 2, 5]
     allow_untrained_context: true
-    tier: null
+    archive: null
   unified-offline:
     checkpoint: unified
     target: sherpa-onnx
     mode: offline
     context: []
     allow_untrained_context: false
-    tier: null
+    archive: null
 quantizations:
   eou-fp16: {checkpoint: eou, precision: fp16}
   eou-int8: {checkpoint: eou, precision: int8}
@@ -107,4 +112,4 @@ builds:
   unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms}
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
-digest: sha256:7294bba2862fc644b790d615c378f0377d9fb7e7169fd12e4f4a9d2d22863646
+digest: sha256:fe84516d0c07450edc948ae46a2ff09cbaec4bd722f973a3459a577cd9c02bfc

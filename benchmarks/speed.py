@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("variants", nargs="*")
     arguments = parser.parse_args()
     workspace = Workspace(arguments.workspace)
-    params, audio = read_params(workspace.params), read_audio(workspace.artifact("speech", "gates", "long.wav"))
+    params = read_params(workspace.params)
     builds = {
         key: build
         for key, build in params.builds.items()
@@ -101,6 +101,7 @@ def main() -> None:
     rows = []
     for key, build in builds.items():
         geometry, bundle = params.variants[build.variant].geometry, workspace.artifact("bundles", key)
+        audio = read_audio(workspace.artifact("speech", build.checkpoint, "gates", "long.wav"))
         mels = read_json(bundle / "manifest.json")["architecture"]["mels"]
         sides = [load(folder, geometry, mels) for folder in (stock[key], bundle)]
         if geometry.mode == "offline":

@@ -17,6 +17,7 @@ from nemo2onnx.workspace import Workspace
 
 def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
     import onnx
+    from omegaconf import open_dict
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     params, target = read_params(workspace.params), TARGETS["sherpa-onnx"]
@@ -29,7 +30,8 @@ def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
         scratch, made = Path(name), Path(name, "made")
         made.mkdir()
         nemo = restore(nemo_file, scratch)
-        nemo.cfg.validation_ds = {}
+        with open_dict(nemo.cfg):
+            nemo.cfg.validation_ds = {}
         if geometry.context:
             nemo.encoder.set_default_att_context_size(list(geometry.context))
         if geometry.has_caches:

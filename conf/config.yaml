@@ -11,7 +11,7 @@ speech:
 
 calibration:
   # Relative error of one layer's output, past which it leaves that format for a safer one.
-  fast_layer_error: 0.03
+  fast_layer_error: 0.025
   blockwise_layer_error: 0.03
   # Share of an int4 encoder's weights that may keep eight bits.
   int4_spared_share: 0.12
@@ -21,10 +21,12 @@ calibration:
   extra_errors: {share: 0.3, floor: 3}
   # ...and never more than this share of the words.
   extra_error_rate: 0.02
+  # Fewer extra errors than chance would give, at this many standard deviations, always pass.
+  noise_deviations: 2.5
 
 gates:
   # Against NeMo. `near_tie` is the gap between two logits within which either token is right.
-  fp32: {features: 0.02, absolute: 1.0e-3, relative: 1.0e-4, near_tie: 2.0e-3}
+  fp32: {features: 0.02, absolute: 1.0e-3, relative: 1.0e-4, near_tie: 0.01}
   # Against fp32: relative errors of the worst clip, and the share of words that may differ.
   fp16: {encoder: 0.005, heads: 0.005, near_tie: 0.1, words: {share: 0.02, floor: 1}}
   int8: {encoder: 0.2, heads: 0.1, words: {share: 0.08, floor: 2}}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nemo2onnx.config.settings import WordBudget
+from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 
 # Fewer words than this can vanish in a near-tie; more cannot.
@@ -56,15 +57,22 @@ def failures(checks: list[Check]) -> list[Check]:
     return [check for check in checks if check.verdict == "failed"]
 
 
-def compare_texts(name: str, expected: Mapping[str, str], actual: Mapping[str, str], budget: WordBudget) -> Check:
+def compare_texts(
+    name: str, clips: list[Clip], expected: Mapping[str, str], actual: Mapping[str, str], budget: WordBudget
+) -> Check:
     """Words that differ, summed over the clips. No text at all proves nothing, and an emptied clip is never noise."""
-    counts = {clip: len(words(text)) for clip, text in expected.items()}
-    limit = budget.allowed(sum(counts.values()))
-    if not any(counts.values()):
+    counts = {clip: len(words(expected[clip.name], clip.language)) for clip in clips}
+    total = sum(counts.values())
+    limit = budget.allowed(total)
+    if not total:
         return Check(name, limit, math.inf, note="there is no text to compare with, although the clips hold speech")
     for clip, count in counts.items():
-        if not words(actual[clip]) and count >= min(TELLING_WORDS, sum(counts.values())):
-            return Check(name, limit, math.inf, clip, f"no text where {count} words were expected")
-    errors = {clip: word_errors(expected[clip], actual[clip]) for clip in expected}
-    worst = max(errors, key=errors.__getitem__)
-    return Check(name, limit, sum(errors.values()), worst if errors[worst] else "", f"of {sum(counts.values())} words")
+        telling = max(TELLING_WORDS, len(words(clip.text, clip.language)) / 2)
+        if count >= min(telling, total) and not words(actual[clip.name]):
+            return Check(name, limit, math.inf, clip.name, f"no text where {count} words were expected")
+    errors = {clip: word_errors(expected[clip.name], actual[clip.name], clip.language) for clip in clips}
+    worst, by_language = max(errors, key=errors.__getitem__), []
+    for language in dict.fromkeys(clip.language for clip in clips if clip.text):
+        wrong, said = (sum(n for c, n in tally.items() if c.language == language) for tally in (errors, counts))
+        by_language.append(f"{language}: {wrong} of {said} words")
+    return Check(name, limit, sum(errors.values()), worst.name if errors[worst] else "", ", ".join(by_language))

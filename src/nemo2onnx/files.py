@@ -39,3 +39,12 @@ def write_json(path: Path, value: object) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def name_substitute(head: bytes) -> str | None:
+    """What a file that starts with `head` is, if it is one of the things that get served in place of real files."""
+    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return "an HTML page"
+    if head.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer"
+    return None

@@ -47,7 +47,7 @@ def cheapest_geometry(model: Architecture) -> Geometry:
     """Full context, or many chunks to a step. It follows from the checkpoint, so editing a tier never recalibrates."""
     if () in model.contexts:
         return Geometry("offline")
-    geometry = Geometry.from_context("cache-aware", model.contexts[0])
+    geometry = Geometry.from_context("cache-aware", next(c for c in model.contexts if len(c) == 2))
     return replace(geometry, step=geometry.chunk * -(-LONG_STEP // geometry.chunk))
 
 
@@ -66,7 +66,8 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
             recipe=recipe,
             calibration_seconds=round(sum(min(clip.seconds, OBSERVED_SECONDS) for clip in job.calibration)),
             trial_seconds=round(sum(clip.seconds for clip in job.trial)),
-            trial_words=sum(len(words(clip.text)) for clip in job.trial) if job.has_text else 0,
+            trial_words=sum(len(words(clip.text, clip.language)) for clip in job.trial) if job.has_text else 0,
+            trial_languages=tuple(sorted({clip.language for clip in job.trial if clip.text})),
             layers=_plan_layers(job, attempt, encoder, heads, lookups),
         )
         quantized = _quantized(job, geometry, graphs, plan)
@@ -93,7 +94,7 @@ def _observe(
     observers = {graph: Observer(path, job.scratch) for graph, path in paths.items()}
     recognizer = Recognizer(job.model, geometry, {graph: observer.session for graph, observer in observers.items()})
     for clip in tqdm(job.calibration, "measuring layers", leave=False, disable=None):
-        recognizer.text(recognizer.frames(clip.samples[: OBSERVED_SECONDS * SAMPLE_RATE]))
+        recognizer.text(*recognizer.frames(replace(clip, samples=clip.samples[: OBSERVED_SECONDS * SAMPLE_RATE])))
     for observer in observers.values():
         observer.close()
     encoder, decoder, joiner = (observed_layers(observer, weights) for observer in observers.values())
@@ -109,7 +110,9 @@ def _plan_layers(
     }
     for precision in sorted(small):
         lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
-        chosen = choose(heads, RECIPES[precision][attempt], job.settings) | dict.fromkeys(lookups, lookup)
+        # A safer plan leaves their arithmetic in float: they are small, and large logits magnify any rounding.
+        recipe = RECIPES["fp16"][-1] if attempt else RECIPES[precision][0]
+        chosen = choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
         layers[precision] = layers.get(precision, {}) | chosen
     return layers
 

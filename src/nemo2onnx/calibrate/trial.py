@@ -24,7 +24,7 @@ class Hearing:
 
 
 def hear(recognizer: Recognizer, clips: list[Clip], label: str) -> Hearing:
-    frames = {clip.name: recognizer.frames(clip.samples) for clip in tqdm(clips, label, leave=False, disable=None)}
+    frames = {clip.name: recognizer.frames(clip)[0] for clip in tqdm(clips, label, leave=False, disable=None)}
     return Hearing(frames, {name: recognizer.text(values) for name, values in frames.items()})
 
 
@@ -32,41 +32,50 @@ def try_plan(
     quantized: Recognizer, clips: list[Clip], exact: Hearing, gates: QuantizedGates, settings: Calibration, text: bool
 ) -> list[Check]:
     heard = hear(quantized, clips, "trial, quantized")
-    mixed = [clip for clip in clips if clip.name in HARD_CLIPS and clip.name != "long"] + clips[:BATCH]
-    mixed = list(dict.fromkeys(mixed))
-    batched = dict(zip((c.name for c in mixed), quantized.batch_frames([c.samples for c in mixed]), strict=True))
+    languages = {clip.language: clip for clip in reversed(clips) if clip.text}
+    short = [clip for clip in clips if clip.name in HARD_CLIPS and clip.name != "long"]
+    mixed = list(dict.fromkeys([*short, *list(languages.values())[:BATCH], *clips[:2]]))
+    batched = {clip.name: frames for clip, frames in zip(mixed, quantized.frames(*mixed), strict=True)}
     checks = [
         Check.worst(
-            name, gates.encoder, {n: relative_error(f, exact.frames[n]) for n, f in frames.items() if n != "silence"}
+            name, gates.encoder, {n: relative_error(frames[n], exact.frames[n]) for n in frames if n != "silence"}
         )
         for name, frames in (("encoder", heard.frames), ("encoder in a batch", batched))
     ]
     if not text:
         return [*checks, *map(Check.needs_text, ("extra word errors", *HARD_CLIPS, "batch against alone"))]
-    checks.append(extra_errors({clip.name: clip.text for clip in clips}, exact.texts, heard.texts, settings))
+    if not any(map(words, exact.texts.values())):
+        return [*checks, Check("extra word errors", 0, math.inf, note="the float model gives no text on this speech")]
+    # The long and the quiet clip repeat others, so they would count the same words twice.
+    plain = [clip for clip in clips if clip.name not in HARD_CLIPS]
+    checks.append(extra_errors("extra word errors", plain, exact.texts, heard.texts, settings))
+    for language in sorted(languages) if len(languages) > 1 else ():
+        if group := [clip for clip in plain if clip.language == language]:
+            checks.append(extra_errors(f"extra word errors, {language}", group, exact.texts, heard.texts, settings))
     checks += [_hard_clip(clip, exact, heard, gates) for clip in clips if clip.name in HARD_CLIPS]
-    alone = {name: heard.texts[name] for name in batched}
     together = {name: quantized.text(frames) for name, frames in batched.items()}
-    return [*checks, compare_texts("batch against alone", alone, together, gates.words)]
+    if any(words(heard.texts[name]) for name in together):
+        checks.append(compare_texts("batch against alone", mixed, heard.texts, together, gates.words))
+    return checks
 
 
-def extra_errors(truth: dict[str, str], exact: dict[str, str], heard: dict[str, str], settings: Calibration) -> Check:
-    before, after = (sum(word_errors(truth[name], texts[name]) for name in truth) for texts in (exact, heard))
-    count = sum(len(words(text)) for text in truth.values())
-    # The second bound matters when transcripts are poor: a share of very many errors would forgive anything.
-    limit = min(
-        settings.extra_errors.allowed(before), max(settings.extra_errors.floor, settings.extra_error_rate * count)
-    )
-    if not any(map(words, exact.values())):
-        return Check("extra word errors", limit, math.inf, note="the float model gives no text on this speech")
-    return Check(
-        "extra word errors", limit, after - before, note=f"float {before}, quantized {after}, of {count} words"
-    )
+def extra_errors(
+    name: str, clips: list[Clip], exact: dict[str, str], heard: dict[str, str], settings: Calibration
+) -> Check:
+    before, after = (sum(word_errors(c.text, texts[c.name], c.language) for c in clips) for texts in (exact, heard))
+    count = sum(len(words(clip.text, clip.language)) for clip in clips)
+    # A word that changes in a near-tie is as likely to be mended as broken, so n changes move the count by about √n.
+    changed = sum(word_errors(exact[clip.name], heard[clip.name], clip.language) for clip in clips)
+    # With poor transcripts, a share of very many errors would forgive anything.
+    budget = min(settings.extra_errors.allowed(before), settings.extra_error_rate * count)
+    limit = max(budget, settings.extra_errors.floor, round(settings.noise_deviations * math.sqrt(changed), 1))
+    return Check(name, limit, after - before, note=f"float {before}, quantized {after}, of {count} words")
 
 
 def _hard_clip(clip: Clip, exact: Hearing, heard: Hearing, gates: QuantizedGates) -> Check:
-    before, after = exact.texts[clip.name], heard.texts[clip.name]
-    limit = gates.words.allowed(len(words(clip.text))) if clip.text else 0
-    if words(after) == [] and words(before) and not word_errors(clip.text, before) >= len(words(clip.text)):
+    count = len(words(clip.text, clip.language))
+    before, after = (word_errors(clip.text, side.texts[clip.name], clip.language) for side in (exact, heard))
+    limit = gates.words.allowed(count) if count else 0
+    if before < count / 2 and not words(heard.texts[clip.name]):
         return Check(clip.name, limit, math.inf, clip.name, "no text, where the float model heard the speech")
-    return Check(clip.name, limit, word_errors(clip.text, after) - word_errors(clip.text, before), clip.name)
+    return Check(clip.name, limit, after - before, clip.name)

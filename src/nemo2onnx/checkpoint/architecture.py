@@ -4,7 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from nemo2onnx.errors import UserError
+
 END_OF_TURN = ("<EOU>", "<EOB>")
+AUTO = "auto"  # the prompt that leaves the language to the model
 
 
 class Architecture(BaseModel):
@@ -28,6 +31,9 @@ class Architecture(BaseModel):
     predictor_width: int
     joint_width: int
     pieces: tuple[str, ...]
+    durations: int = 0  # TDT: the joint also scores skipping 0, 1 ... durations - 1 frames
+    prompt_slots: int = 0
+    prompts: dict[str, int] = {}  # by locale
 
     @property
     def head_width(self) -> int:
@@ -36,6 +42,18 @@ class Architecture(BaseModel):
     @property
     def blank(self) -> int:
         return len(self.pieces)
+
+    @property
+    def logits(self) -> int:
+        return len(self.pieces) + 1 + self.durations
+
+    def locale(self, typed: str) -> str:
+        """The prompt for a language as people type it. A bare code takes its first locale, as in sherpa-onnx."""
+        wanted = typed.strip().replace("_", "-").lower()
+        exact = [locale for locale in self.prompts if locale.lower() == wanted]
+        if found := exact or sorted(locale for locale in self.prompts if locale.lower().startswith(f"{wanted}-")):
+            return found[0]
+        raise UserError(f"The model has no language {typed!r}. Choose from: {', '.join(sorted(self.prompts))}")
 
     @property
     def end_of_turn_ids(self) -> frozenset[int]:

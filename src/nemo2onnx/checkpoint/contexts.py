@@ -7,10 +7,16 @@ from nemo2onnx.geometry import Geometry
 
 def check_geometry(architecture: Architecture, geometry: Geometry, allow_untrained: bool) -> None:
     alike = [context for context in architecture.contexts if len(context) == len(geometry.context)]
-    if not alike or (geometry.has_caches and not architecture.is_causal):
-        raise UserError(f"mode: the checkpoint was not trained for {geometry.mode} use.")
+    if not alike:
+        raise UserError(f"mode: the checkpoint was not trained for {geometry.mode} use (encoder.att_context_size).")
+    if geometry.has_caches and not architecture.is_causal:
+        raise UserError("mode: caches need encoder.causal_downsampling, and encoder.conv_context_size: causal.")
     if geometry.has_caches and architecture.normalize:
-        raise UserError(f"mode: the checkpoint needs normalised features, which {geometry.mode} runtimes do not make.")
+        raise UserError(f"mode: {geometry.mode} runtimes do not normalise features (preprocessor.normalize).")
+    if architecture.durations and geometry.mode != "offline":
+        raise UserError("mode: the runtimes decode a TDT model (decoding.durations) offline only.")
+    if architecture.prompts and geometry.mode != "cache-aware":
+        raise UserError("mode: only cache-aware runtimes pass a language prompt (model_defaults.prompt_dictionary).")
     if geometry.context not in alike and not allow_untrained:
         trained = " x ".join(str(sorted(set(sizes))) for sizes in zip(*alike, strict=True))
         raise UserError(

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import sentencepiece
-from pydantic import ValidationError
 
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.checkpoint.nemo_file import read_config, read_member
+from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.checkpoint.nemo_file import read_config, read_tokenizer
 from nemo2onnx.checkpoint.support import supported_settings, unread_sections
 from nemo2onnx.errors import UserError
 
@@ -22,15 +21,16 @@ def describe(path: Path) -> tuple[Architecture, list[float]]:
         raise UserError(f"{path}: {error}") from error
     if unread := unread_sections(config):
         print(f"{path}: not part of the network, so not exported: {', '.join(unread)}")
-    name = Path(str(settings["tokenizer.model_path"]).removeprefix("nemo:")).name
     try:
-        tokenizer = sentencepiece.SentencePieceProcessor(model_proto=read_member(path, name))
+        tokenizer = sentencepiece.SentencePieceProcessor(
+            model_proto=read_tokenizer(path, settings["tokenizer.model_path"])
+        )
     except RuntimeError as error:
-        raise UserError(f"{path}: {name} is not a SentencePiece model.") from error
+        raise UserError(f"{path}: its tokenizer is not a SentencePiece model.") from error
     ids = range(tokenizer.get_piece_size())
     try:
         architecture = _architecture(settings, tuple(map(tokenizer.id_to_piece, ids)))
-    except (ValidationError, TypeError, UserError) as error:
+    except (ValueError, TypeError, AttributeError, UserError) as error:
         raise UserError(f"{path}: {' '.join(str(error).splitlines()[:3])}") from error
     return architecture, list(map(tokenizer.get_score, ids))
 
@@ -40,6 +40,12 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
         raise UserError(f"decoder.vocab_size is {settings['decoder.vocab_size']}, the tokenizer's is {len(pieces)}.")
     if settings["encoder.feat_in"] != settings["preprocessor.features"]:
         raise UserError("encoder.feat_in differs from preprocessor.features.")
+    durations, extra = settings["decoding.durations"], settings["joint.num_extra_outputs"]
+    if durations != list(range(extra)):  # the runtimes take the best duration's index for the duration
+        raise UserError(f"decoding.durations: {durations} is not supported with joint.num_extra_outputs: {extra}.")
+    slots, prompts = settings["model_defaults.num_prompts"], settings["model_defaults.prompt_dictionary"]
+    if slots and (AUTO not in prompts or not all(0 <= index < slots for index in prompts.values())):
+        raise UserError(f"model_defaults.prompt_dictionary needs an `{AUTO}` entry, and every id below {slots}.")
     width, channels = settings["encoder.d_model"], settings["encoder.subsampling_conv_channels"]
     reach, padding = settings["encoder.conv_kernel_size"] - 1, settings["encoder.conv_context_size"]
     return Architecture(
@@ -60,6 +66,9 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
         predictor_width=settings["decoder.prednet.pred_hidden"],
         joint_width=settings["joint.jointnet.joint_hidden"],
         pieces=pieces,
+        durations=extra,
+        prompt_slots=slots,
+        prompts=prompts,
     )
 
 

@@ -12,6 +12,7 @@ import requests
 from tqdm import tqdm
 
 from nemo2onnx.errors import UserError
+from nemo2onnx.files import name_substitute
 
 CHUNK_BYTES = 64 * 1024
 TIMEOUT_SECONDS = (15, 60)  # To connect, and between two reads.
@@ -156,7 +157,7 @@ def _save_body(response: requests.Response, url: str, part: Path, advice: str) -
     chunks = response.iter_content(CHUNK_BYTES)
     first = next(chunks, b"")
     # Looked at before writing, so that a Wi-Fi login page does not replace gigabytes already fetched.
-    if start == 0 and (substitute := _name_substitute(first)):
+    if start == 0 and (substitute := name_substitute(first)):
         raise UserError(f"{url} gave {substitute} instead of the file. Check the address and any proxy.\n{advice}")
     total = _whole_size(response)
     with (
@@ -173,7 +174,7 @@ def _save_body(response: requests.Response, url: str, part: Path, advice: str) -
 def _verify(path: Path, checksum: str, repin: str) -> None:
     algorithm = checksum.partition(":")[0]
     with path.open("rb") as file:
-        substitute = _name_substitute(file.read(CHUNK_BYTES))
+        substitute = name_substitute(file.read(CHUNK_BYTES))
         file.seek(0)
         found = f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
     if found == checksum:
@@ -184,15 +185,6 @@ def _verify(path: Path, checksum: str, repin: str) -> None:
         f"{path} has checksum {found}, not the pinned {checksum}.\n"
         f"The file is kept there: delete it to download anew. {repin}".rstrip()
     )
-
-
-def _name_substitute(head: bytes) -> str | None:
-    """What a file that starts with `head` is, if it is one of the things that get served in place of real files."""
-    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        return "an HTML page"
-    if head.startswith(b"version https://git-lfs"):
-        return "a Git LFS pointer"
-    return None
 
 
 def _whole_size(response: requests.Response) -> int | None:

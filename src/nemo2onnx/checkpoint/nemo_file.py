@@ -15,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
+from nemo2onnx.files import name_substitute
 
 CONFIG = "model_config.yaml"
 WEIGHTS = "model_weights.ckpt"
@@ -41,15 +42,17 @@ def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
 
 def _what_it_is(path: Path) -> str:
     with path.open("rb") as file:
-        start = file.read(64).lstrip().lower()
-    if start.startswith(b"version https://git-lfs"):
-        return "a Git LFS pointer"
-    return "a web page" if start.startswith((b"<!doctype", b"<html")) else "cut short, damaged or of another kind"
+        return name_substitute(file.read(1024)) or "cut short, damaged or of another kind"
 
 
 def read_member(path: Path, name: str) -> bytes:
     with _member(path, name, SMALL_MEMBER_LIMIT) as file:
         return file.read()
+
+
+def read_tokenizer(path: Path, model_path: object) -> bytes:
+    """`model_path` is the config's name for it: `nemo:HASH_tokenizer.model`."""
+    return read_member(path, PurePosixPath(str(model_path).removeprefix("nemo:")).name)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -71,15 +74,22 @@ class StateDict(Mapping[str, Floats]):
         with _member(path, WEIGHTS, WEIGHTS_LIMIT) as source, (scratch / WEIGHTS).open("wb") as copy:
             shutil.copyfileobj(source, copy, 1 << 22)
         try:
-            self._tensors: dict[str, Any] = torch.load(scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True)
+            self._tensors: dict[str, Any] = torch.load(
+                scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True
+            )
         except pickle.UnpicklingError as error:
             raise UserError(f"{path}: {WEIGHTS} holds pickled objects besides tensors; they are not run.") from error
         except RuntimeError as error:
             raise UserError(f"{path}: {WEIGHTS} is damaged. Get the checkpoint again.") from error
+        if not isinstance(self._tensors, dict) or not all(map(torch.is_tensor, self._tensors.values())):
+            raise UserError(f"{path}: {WEIGHTS} is not a plain state dict.")
 
     def __getitem__(self, name: str) -> Floats:
         values: Floats = self._tensors[name].detach().float().numpy()
         return values
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tensors
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._tensors)

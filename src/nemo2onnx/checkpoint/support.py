@@ -6,7 +6,15 @@ from typing import Any
 from nemo2onnx.errors import UserError
 
 MODULES = "nemo.collections.asr.modules."
-MODEL_CLASSES = ("EncDecRNNTBPEModel", "EncDecRNNTBPEEOUModel")
+MODEL_CLASSES = (
+    "EncDecRNNTBPEModel",
+    "EncDecRNNTBPEEOUModel",
+    "EncDecRNNTBPEModelWithPrompt",
+    "EncDecHybridRNNTCTCBPEModel",
+    "EncDecHybridRNNTCTCBPEEOUModel",
+    "EncDecHybridRNNTCTCBPEModelWithPrompt",
+)
+PARTLY_READ = ("decoding", "model_defaults")
 REQUIRED = object()
 
 
@@ -88,7 +96,7 @@ IMPLEMENTED: dict[str, dict[str, Setting]] = {
     "joint": {
         "_target_": module("RNNTJoint", "rnnt"),
         "jointnet": Setting(REQUIRED),
-        "num_extra_outputs": only(0),
+        "num_extra_outputs": Setting(0),
     },
     "joint.jointnet": {"joint_hidden": Setting(REQUIRED), "activation": Setting(REQUIRED, ("relu",))},
     "tokenizer": {"type": Setting(REQUIRED, ("bpe",)), "model_path": Setting(REQUIRED), "special_tokens": only(None)},
@@ -96,9 +104,9 @@ IMPLEMENTED: dict[str, dict[str, Setting]] = {
 
 # Training, memory use, padding past a clip's length, and copies of values that are read from elsewhere.
 INERT: dict[str, str] = {
-    "": """aux_ctc compute_eval_loss decoding freeze_updates interctc labels log_prediction loss model_defaults
-        nemo_version optim rnnt_reduction sample_rate skip_nan_grad spec_augment test_ds train_ds validation_ds
-        variational_noise""",
+    "": """aux_ctc compute_eval_loss freeze_updates interctc labels log_prediction loss nemo_version num_prompts optim
+        rnnt_reduction sample_rate skip_nan_grad spec_augment subsampling_factor test_ds train_ds use_cer
+        validation_ds variational_noise""",
     "preprocessor": """dither nb_augmentation_prob nb_max_freq pad_to pad_value rng stft_conv stft_exact_pad
         use_torchaudio""",
     "encoder": """att_context_probs dropout dropout_att dropout_emb dropout_pre_encoder global_attn_separate
@@ -124,9 +132,6 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
         values = settings[section]
         if not isinstance(values, dict):
             raise UserError(f"the config has no {section} section.")
-        for key in values:
-            if key not in known and key not in INERT[section].split():
-                raise UserError(f"{section}.{key} is a setting that the graphs do not implement.")
         for key, setting in known.items():
             value = settings[f"{section}.{key}"] = values.get(key, setting.default)
             if value is REQUIRED:
@@ -134,9 +139,24 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
             if setting.allowed is not None and value not in setting.allowed:
                 choices = ", ".join(map(str, setting.allowed))
                 raise UserError(f"{section}.{key}: {value} is not supported (only {choices}).")
+        for key, value in values.items():
+            if key not in known and key not in INERT[section].split():
+                raise UserError(f"{section}.{key} is a setting that the graphs do not implement.")
+            # NeMo instantiates a `_target_` at any depth, and expands `${...}`.
+            nested = f"{section}.{key}" in IMPLEMENTED or key == "vocabulary"
+            if not nested and ("_target_" in str(value) or "${" in str(value)):
+                raise UserError(f"{section}.{key} names a class or an interpolation, which is not supported.")
+    # These two sections are mostly search options and shorthands. Only what follows shapes the network's meaning.
+    decoding, defaults = (config.get(name) or {} for name in PARTLY_READ)
+    if decoding.get("big_blank_durations"):
+        raise UserError("decoding.big_blank_durations: multi-blank transducers are not supported.")
+    settings["decoding.durations"] = decoding.get("durations") or []
+    prompted = model_class.endswith("WithPrompt") and defaults.get("initialize_prompt_feature")
+    settings["model_defaults.num_prompts"] = defaults.get("num_prompts", 128) if prompted else 0
+    settings["model_defaults.prompt_dictionary"] = (prompted and defaults.get("prompt_dictionary")) or {}
     return settings
 
 
 def unread_sections(config: dict[str, Any]) -> list[str]:
     """Top-level keys of no known meaning. NeMo builds the network from the sections above alone, so these pass."""
-    return [key for key in config if key not in (*IMPLEMENTED, *INERT[""].split(), "target")]
+    return [key for key in config if key not in (*IMPLEMENTED, *PARTLY_READ, *INERT[""].split(), "target")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from dvc.exceptions import ReproductionError
 
 from nemo2onnx.cli.pipeline import build_states, open_pipeline
-from nemo2onnx.config.builds import matching, possible_builds
+from nemo2onnx.config.builds import matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.release.listing import refresh_listing
 from nemo2onnx.release.table import build_table
@@ -21,13 +21,13 @@ def run(arguments: list[str]) -> None:
     workspace = Workspace.find(Path.cwd())
     overrides = [argument for argument in arguments if "=" in argument]
     conf = compose(workspace.conf, overrides)
-    asked = matching(possible_builds(conf), [argument for argument in arguments if "=" not in argument])
+    asked = matching(conf, [argument for argument in arguments if "=" not in argument])
     params = configure(workspace, conf, overrides, request=asked)
     os.environ[OVERRIDES_VARIABLE] = json.dumps(overrides)
     wanted = asked or list(params.builds)
     # Every download and check comes first, so that nothing fails an hour in.
-    checks = [f"check@{checkpoint}" for checkpoint in dict.fromkeys(params.builds[key].checkpoint for key in wanted)]
-    targets = [*checks, "speech", *(f"package@{key}" for key in wanted), *([] if asked else ["report"])]
+    checks = [f"speech@{checkpoint}" for checkpoint in dict.fromkeys(params.builds[key].checkpoint for key in wanted)]
+    targets = [*checks, *(f"package@{key}" for key in wanted), *([] if asked else ["report"])]
     with open_pipeline(workspace) as repo:
         with suppress(ReproductionError):  # each failure has been reported, and shows in the table
             repo.reproduce(targets, on_error="keep-going")

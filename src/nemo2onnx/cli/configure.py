@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nemo2onnx.config.builds import matching, possible_builds
+from nemo2onnx.config.builds import matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
@@ -11,5 +11,5 @@ from nemo2onnx.workspace import Workspace
 def run(reset: bool, forget: list[str]) -> None:
     workspace = Workspace.find(Path.cwd())
     conf = compose(workspace.conf, [])
-    params = configure(workspace, conf, forget=matching(possible_builds(conf), forget), reset=reset)
+    params = configure(workspace, conf, forget=matching(conf, forget), reset=reset)
     print(f"params.yaml lists {len(params.builds)} builds.")

@@ -47,7 +47,8 @@ def run(folder: Path, profile: str, speech: str | None) -> None:
     )
     if profile != "release":  # a checkout's conf/ may point at the real files
         for path in workspace.conf.glob("checkpoint/*.yaml"):
-            _set(path, "file", "null")
+            if "${profile.checkpoints}" in path.read_text("utf-8"):
+                _set(path, "file", "null")
     params = configure(workspace, compose(workspace.conf, []))
     print(f"Made a {profile} workspace with {len(params.builds)} builds in {folder}. Next, in it: nemo2onnx build")
 

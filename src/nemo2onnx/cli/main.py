@@ -35,6 +35,11 @@ def parser() -> argparse.ArgumentParser:
         help="part of a build's name (560ms-int8), or a Hydra override for this run (speech.source=shipped)",
     )
 
+    add = command("add", "Write the conf/ files for a checkpoint of your own, with its family's tiers.")
+    add.add_argument("checkpoint", metavar="CHECKPOINT", help="a .nemo file, or a Hugging Face model id")
+    add.add_argument("--name", help="its name in builds and archives (default: the file's)")
+    add.add_argument("--manifest", type=Path, help="a NeMo manifest of speech to calibrate and gate it on")
+
     configure = command("configure", "Check conf/ and write params.yaml, without building.")
     configure.add_argument("--reset", action="store_true", help="drop edits to params.yaml, and builds made on request")
     configure.add_argument("--forget", nargs="+", default=[], metavar="PATTERN", help="drop these requested builds")

@@ -19,11 +19,14 @@ def possible_builds(conf: Conf) -> dict[str, Build]:
         if variant.mode not in target.modes:
             raise UserError(f"{conf_key(['variants', key, 'mode'])}: {variant.target} runs {', '.join(target.modes)}.")
         for precision in PRECISIONS:
-            archive = target.archive_name(checkpoint, variant, precision)
+            archive = target.archive_name(checkpoint.name, variant.geometry, precision)
+            if variant.archive:
+                pattern = variant.archive if "{precision}" in variant.archive else variant.archive + "-{precision}"
+                archive = pattern.format(name=checkpoint.name, latency=variant.geometry.latency_ms, precision=precision)
             archive += "" if checkpoint.kind == "real" else f"-{checkpoint.kind}"
             if rival := next((build.variant for build in builds.values() if build.archive == archive), None):
                 raise UserError(
-                    f"{conf_key(['variants', key])} and {rival}.yaml both make {archive}. Give one a `tier` name."
+                    f"{conf_key(['variants', key])} and {rival}.yaml both make {archive}. Give one an `archive` name."
                 )
             builds[f"{key}-{precision}"] = Build(
                 variant=key, checkpoint=variant.checkpoint, precision=precision, archive=archive
@@ -39,13 +42,15 @@ def default_builds(conf: Conf) -> list[str]:
     ]
 
 
-def matching(builds: dict[str, Build], patterns: Iterable[str]) -> list[str]:
+def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
     """A pattern is a build's name, or any part of a build's or an archive's name, with `*` and `?` as in a shell."""
-    found: list[str] = []
+    builds, found = possible_builds(conf), list[str]()
+    in_use = {builds[key].checkpoint for key in default_builds(conf)}
     for pattern in patterns:
         wide = f"*{pattern.removesuffix('.tar.bz2')}*"
         keys = [key for key, build in builds.items() if fnmatchcase(key, wide) or fnmatchcase(build.archive, wide)]
         if not keys:
             raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
-        found += [pattern] if pattern in builds else keys
+        # `int8` is not a request to download every checkpoint that has a ready config.
+        found += [pattern] if pattern in builds else [key for key in keys if builds[key].checkpoint in in_use] or keys
     return list(dict.fromkeys(found))

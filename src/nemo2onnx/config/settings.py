@@ -30,13 +30,13 @@ class Hub(Section):
     repo: str
     filename: str
     revision: str
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None
 
 
 class Licence(Section):
-    name: str
-    url: str
-    notice: str
+    name: str = "the licence of the checkpoint that they were made from"
+    url: str = ""
+    notice: str = ""
 
 
 class Checkpoint(Section):
@@ -44,9 +44,11 @@ class Checkpoint(Section):
     kind: Kind
     file: str | None = None
     hub: Hub | None = None
-    standin: Literal["unified", "eou"] | None = None
+    standin: Literal["unified", "eou", "nemotron"] | None = None
     cards: tuple[PublicName, ...] = ()
-    licence: Licence
+    licence: Licence = Licence()
+    speech: str | None = None  # in place of `speech.source`
+    languages: tuple[str, ...] = ()
     recorded_text: str | None = None
 
     @model_validator(mode="after")
@@ -67,7 +69,7 @@ class Variant(Section):
     mode: Mode
     context: tuple[Frames, ...] = ()
     allow_untrained_context: bool = False
-    tier: PublicName | None = None
+    archive: Annotated[str, Field(pattern=r"^([A-Za-z0-9._-]|\{(name|latency|precision)\})+$")] | None = None
 
     @model_validator(mode="after")
     def _context_fits_mode(self) -> Self:
@@ -145,6 +147,7 @@ class Calibration(Section):
     int4_spared_share: Annotated[float, Field(ge=0, le=1)]
     float16_headroom: Annotated[float, Field(ge=1)]
     extra_errors: WordBudget
+    noise_deviations: NonNegativeFloat
     extra_error_rate: PositiveFloat
 
 
@@ -183,3 +186,6 @@ class Params(Section):
     variants: dict[str, Variant]
     quantizations: dict[str, Quantization]
     builds: dict[str, Build]
+
+    def speech_of(self, checkpoint: str) -> Speech:
+        return self.speech.model_copy(update={"source": self.checkpoints[checkpoint].speech or self.speech.source})

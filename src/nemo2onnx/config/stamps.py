@@ -18,6 +18,7 @@ LIBRARIES = {
     "nemo": "nemo_toolkit",
     "numpy": "numpy",
     "onnx": "onnx",
+    "onnx_asr": "onnx-asr",
     "onnxruntime": "onnxruntime",
     "sentencepiece": "sentencepiece",
     "sherpa_onnx": "sherpa-onnx",
@@ -26,8 +27,8 @@ LIBRARIES = {
     "torch": "torch",
     "whisper_normalizer": "whisper_normalizer",
 }
-# Parity runs sherpa-onnx in another process, and the manifest lists every version.
-UNSEEN_IMPORTS = {"parity": {"sherpa_onnx"}, "package": set(LIBRARIES)}
+# Parity runs the stock runtimes in another process, and the manifest lists every version.
+UNSEEN_IMPORTS = {"parity": {"sherpa_onnx", "onnx_asr"}, "package": set(LIBRARIES)}
 
 
 @cache

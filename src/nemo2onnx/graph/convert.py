@@ -16,6 +16,8 @@ from nemo2onnx.graph.store import write_store
 
 Tensors: TypeAlias = Iterator[tuple[str, Floats]]
 BATCH_NORM_EPSILON = 1e-5
+# The runtimes make their own features, and of a hybrid model only the transducer is exported.
+NOT_EXPORTED = ("preprocessor.", "ctc_decoder.")
 
 
 def convert_weights(state: Mapping[str, Floats], architecture: Architecture, folder: Path) -> None:
@@ -23,7 +25,7 @@ def convert_weights(state: Mapping[str, Floats], architecture: Architecture, fol
     write_store(folder / "encoder.weights", converter.encoder())
     write_store(folder / "heads.weights", converter.heads())
     for name in state:
-        if name not in converter.taken and not name.startswith("preprocessor.") and "num_batches_tracked" not in name:
+        if name not in converter.taken and not name.startswith(NOT_EXPORTED) and "num_batches_tracked" not in name:
             raise UserError(f"The checkpoint's weights hold {name}, which its config does not call for.")
 
 
@@ -72,6 +74,16 @@ class _Converter:
             yield from self.copy(f"{name}.convolution.norm", f"{source}.norm_conv", width)
             yield from self.convolution(f"{name}.convolution", f"{source}.conv")
             yield from self.copy(f"{name}.norm", f"{source}.norm_out", width)
+        if self.model.prompt_slots:
+            yield from self.prompt()
+
+    def prompt(self) -> Tensors:
+        """A one-hot prompt only picks a column of the first matrix, so each prompt becomes a bias."""
+        width, source = self.model.width, "prompt_kernel"
+        weight = self.take(f"{source}.0.weight", 2 * width, width + self.model.prompt_slots)
+        yield from _linear("prompt.up", weight[:, :width], None)
+        yield "prompt.biases", (weight[:, width:].T + self.take(f"{source}.0.bias", 2 * width))[:, None]
+        yield from _linear("prompt.down", *self.pair(f"{source}.2", width, 2 * width))
 
     def subsampling(self) -> Tensors:
         model, source = self.model, "encoder.pre_encode"
@@ -132,4 +144,4 @@ class _Converter:
         yield from _linear("joint.prediction", *self.pair("joint.pred", model.joint_width, hidden))
         # The layer's index depends on whether dropout precedes it.
         out = "joint.joint_net.2" if "joint.joint_net.2.weight" in self.state else "joint.joint_net.1"
-        yield from _linear("joint.out", *self.pair(out, model.blank + 1, model.joint_width))
+        yield from _linear("joint.out", *self.pair(out, model.logits, model.joint_width))

@@ -32,6 +32,13 @@ def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str,
     return Encoded(conformer(g, model, x, positions, NoHistory(g, model)), g.size(x, 1))
 
 
+def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
+    """Condition each stream's frames on its own prompt, int64 [batch]."""
+    hidden = g.linear(g.transpose(encoded.frames, 0, 2, 1), "prompt.up")
+    hidden = g.op("Relu", g.op("Add", hidden, g.op("Gather", g.weight("prompt.biases"), prompt)))
+    return Encoded(g.transpose(g.linear(hidden, "prompt.down"), 0, 2, 1), encoded.length)
+
+
 def cached_step(
     g: Builder,
     model: Architecture,

@@ -11,12 +11,16 @@ from nemo2onnx.graph.store import Weights
 PROTOBUF_LIMIT = 2**31 - 1
 
 
-def save_external(model: ModelProto, weights: Weights, path: Path) -> None:
-    """The graph alone, with the stores that it refers to linked beside it."""
-    path.write_bytes(model.SerializeToString())
-    for location in {tensor.external_data[0].value for tensor in model.graph.initializer if tensor.external_data}:
-        if not path.with_name(location).exists():
-            link_or_copy(weights.files[location], path.with_name(location))
+def save_external(model: ModelProto, weights: Weights, path: Path, weights_name: str) -> None:
+    """The graph alone, with the one store that it refers to linked beside it."""
+    renamed = ModelProto()
+    renamed.CopyFrom(model)
+    locations = [tensor.external_data[0] for tensor in renamed.graph.initializer if tensor.external_data]
+    (store,) = {location.value for location in locations}
+    for location in locations:
+        location.value = weights_name
+    path.write_bytes(renamed.SerializeToString())
+    link_or_copy(weights.files[store], path.with_name(weights_name))
 
 
 def save_whole(model: ModelProto, weights: Weights, path: Path) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from nemo2onnx.arrays import relative_error
+from nemo2onnx.arrays import Floats, relative_error
 from nemo2onnx.checks import Check, compare_texts
 from nemo2onnx.parity.against_nemo import disagreement
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.apply import part_names
 from nemo2onnx.quantize.formats import FORMATS
-from nemo2onnx.runtime.search import Heads, search, text_of
+from nemo2onnx.runtime.search import Heads, best_choice, search, text_of
 
 FLOAT16_SMALLEST = 2.0**-24
 
@@ -63,16 +63,27 @@ def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> It
         return
     expected = texts(exact.heads, exact)
     budget = limits.words if small == precision or precision == "int4" else small_limits.words
-    yield compare_texts(f"{precision} text", expected, texts(quantized.heads, quantized), budget)
+    yield compare_texts(f"{precision} text", subject.whole_clips, expected, texts(quantized.heads, quantized), budget)
     if limits.near_tie:
         heard = texts(exact.heads, quantized)
         gaps = {
-            name: disagreement(exact.heads, quantized.new_frames[name], search(exact.heads, frames))
+            name: disagreement(exact.heads, quantized.new_frames[name], _decisions(exact.heads, frames))
             if heard[name] != expected[name]
             else 0.0
             for name, frames in exact.new_frames.items()
         }
         yield Check.worst(fixed, limits.near_tie, gaps)
+
+
+def _decisions(heads: Heads, frames: Floats) -> list[tuple[int, int, int]]:
+    made = []
+
+    def choose(frame: int, logits: Floats) -> tuple[int, int]:
+        made.append((frame, *best_choice(logits, heads.model.blank)))
+        return made[-1][1:]
+
+    search(heads, frames, choose)
+    return made
 
 
 def texts(heads: Heads, outputs: Outputs) -> dict[str, str]:

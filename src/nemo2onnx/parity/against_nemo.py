@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from nemo2onnx.checks import Check
 from nemo2onnx.files import read_json
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.runtime.features import log_mel
-from nemo2onnx.runtime.search import Heads, search
+from nemo2onnx.runtime.search import Emission, Heads, search, text_of
+
+# Some models' logits pass 1,000, where float32 itself is coarser than the absolute limit. Past this size it scales.
+LARGE_VALUE = 100
 
 
 def features(subject: Subject) -> Check:
@@ -32,32 +35,39 @@ def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
         "joiner": {first.clip.name: (outputs.joiner, subject.expected(first, "joiner"))},
     }
     for part, by_clip in pairs.items():
-        absolute = {clip: _largest_difference(*pair) for clip, pair in by_clip.items()}
+        absolute = {
+            clip: _largest_difference(ours, theirs) / max(1, float(np.abs(theirs).max()) / LARGE_VALUE)
+            for clip, (ours, theirs) in by_clip.items()
+        }
         relative = {clip: relative_error(*pair, axis=1) for clip, pair in by_clip.items()}
         yield Check.worst(f"fp32 {part}, absolute", limits.absolute, absolute)
         yield Check.worst(f"fp32 {part}, relative", limits.relative, relative)
     if not subject.has_text:
         yield Check.needs_text("fp32 tokens")
         return
-    paths = {case.clip.name: subject.expected(case, "emissions").tolist() for case in subject.cases if case.whole}
-    if not any(token not in outputs.heads.model.end_of_turn_ids for path in paths.values() for _, token in path):
+    paths = {case.clip.name: subject.expected(case, "decisions").tolist() for case in subject.cases if case.whole}
+    model = outputs.heads.model
+    said = [Emission(frame, token) for path in paths.values() for frame, token, _ in path if token != model.blank]
+    if not text_of(said, model):
         yield Check("fp32 tokens", limits.near_tie, math.inf, note="NeMo itself gives no text on any clip")
         return
     gaps = {clip: disagreement(outputs.heads, outputs.new_frames[clip], path) for clip, path in paths.items()}
     yield Check.worst("fp32 tokens", limits.near_tie, gaps)
 
 
-def disagreement(heads: Heads, frames: Floats, path: Iterable[tuple[int, int]]) -> float:
-    """Follow another search's emissions, and return by how much our logits ever preferred something else.
+def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]]) -> float:
+    """Follow another search's decisions, and return by how much our logits ever preferred something else.
 
-    Zero means the same tokens on the same frames. Following the path keeps one near-tie from spoiling the rest.
+    Zero means the same tokens on the same frames. Following its path keeps one near-tie from spoiling the rest.
     """
-    pending, gaps = deque(path), [0.0]
+    pending, gaps, blank = deque(decisions), [0.0], heads.model.blank
 
-    def follow(frame: int, logits: Floats) -> int:
-        token = pending.popleft()[1] if pending and pending[0][0] == frame else heads.model.blank
-        gaps.append(float(logits.max() - logits[token]))
-        return token
+    def follow(frame: int, logits: Floats) -> tuple[int, int]:
+        their_frame, token, duration = pending.popleft() if pending else (-1, blank, 0)
+        gaps.append(logits[: blank + 1].max() - logits[token] if frame == their_frame else math.inf)
+        if heads.model.durations:
+            gaps.append(logits[blank + 1 :].max() - logits[blank + 1 + duration])
+        return token, duration
 
     search(heads, frames, follow)
     return math.inf if pending else float(np.max(gaps))

@@ -10,9 +10,11 @@ from nemo2onnx.geometry import FRAME_MS, Geometry
 from nemo2onnx.runtime.windows import Window, cut
 from nemo2onnx.speech.clips import Clip
 
-# A buffered tier encodes a window for each chunk. Clips are whole up to this many frames; the rest are sampled.
-BUFFERED_FRAMES = 6000
+# Short steps are slow at full size. Clips are taken whole until this many frames are encoded; the rest are sampled.
+ALLOWANCE = 6000
+CALL_COST = 20  # reading the weights costs a call as much as this many frames do
 SAMPLED_WINDOWS = 2
+SAMPLED_STEPS = 12
 PREDICTOR_STEPS = 32
 SKETCH_WIDTH = 16
 
@@ -27,16 +29,26 @@ class Case:
 def cases(clips: list[Clip], model: Architecture, geometry: Geometry) -> list[Case]:
     """The first clip, which is the archive's sample, is always whole."""
     chosen: list[Case] = []
-    allowance = float(BUFFERED_FRAMES)
+    allowance = float(ALLOWANCE)
     for clip in clips:
-        whole = True
-        if geometry.mode == "buffered":
-            frames = clip.seconds * 1000 / FRAME_MS
-            cost = frames / geometry.chunk * min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
-            whole = not chosen or cost <= allowance
-            allowance -= cost * whole
-        chosen.append(Case(clip, cut(clip.samples, model, geometry, None if whole else SAMPLED_WINDOWS), whole))
+        cost = _cost(clip.seconds, geometry)
+        whole = not chosen or cost <= allowance
+        allowance -= cost * whole
+        at_most = None if whole else SAMPLED_STEPS if geometry.has_caches else SAMPLED_WINDOWS
+        chosen.append(Case(clip, cut(clip.samples, model, geometry, clip.language, at_most), whole))
     return chosen
+
+
+def _cost(seconds: float, geometry: Geometry) -> float:
+    if geometry.mode == "offline":
+        return 0
+    frames = (seconds * 1000 + geometry.tail_ms) / FRAME_MS
+    window = (
+        geometry.step
+        if geometry.has_caches
+        else min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
+    )
+    return frames / geometry.step * max(window, CALL_COST)
 
 
 def predictor_inputs(model: Architecture, frames: Floats) -> tuple[list[int], Floats]:

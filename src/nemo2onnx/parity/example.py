@@ -31,9 +31,11 @@ class Run:
     real_time_factor: float
 
 
-def run_example(folder: Path, wavs: Mapping[str, Path]) -> Run:
+def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, str] | None = None) -> Run:
     """sherpa-onnx ends its process on a bad bundle, hence the subprocess."""
-    command = [sys.executable, "-X", "utf8", str(folder / EXAMPLE), *map(str, wavs.values())]
+    command = [sys.executable, "-X", "utf8", str(folder / EXAMPLE)]
+    for name, wav in wavs.items():
+        command += [f"language={languages[name]}", str(wav)] if languages else [str(wav)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=TIMEOUT_SECONDS)
     lines, speed = done.stdout.split("\n")[:-1], re.search(r"real-time factor ([\d.]+)", done.stderr)
     if done.returncode or len(lines) != len(wavs) or not speed:
@@ -43,14 +45,20 @@ def run_example(folder: Path, wavs: Mapping[str, Path]) -> Run:
 
 def example_gate(subject: Subject, name: str, folder: Path, ours: Mapping[str, str]) -> tuple[list[Check], Run | None]:
     """`ours` is this build's text on NeMo's features, so what differs is the runtime and its front end alone."""
+    clips = [clip for clip in subject.whole_clips if clip.name in ours]
     wavs = {clip: folder / SAMPLE if clip == "sample" else subject.speech / f"{clip}.wav" for clip in ours}
     try:
-        run = run_example(folder, wavs)
+        run = run_example(
+            folder, wavs, {clip.name: clip.language for clip in clips} if subject.blueprint.model.prompts else None
+        )
     except (ExampleError, subprocess.TimeoutExpired) as error:
         return [Check(f"{name} runs", 0, math.inf, note=str(error))], None
     if not subject.has_text:
         return [Check(f"{name} runs", 0), Check.needs_text(f"{name} text")], run
-    return [Check(f"{name} runs", 0), compare_texts(f"{name} text", ours, run.texts, subject.gates.runtime_drift)], run
+    return [
+        Check(f"{name} runs", 0),
+        compare_texts(f"{name} text", clips, ours, run.texts, subject.gates.runtime_drift),
+    ], run
 
 
 def mixed_set(subject: Subject, packed: Mapping[str, Path], floats: Mapping[str, Path]) -> Path:

@@ -18,6 +18,8 @@ from nemo2onnx.release.models import model_paths
 from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.sources import SAMPLE_TEXT
 
+BROKEN_GRAPH: tuple[type[Exception], ...] = (*RUNTIME_ERRORS, DecodeError)
+
 
 @dataclass
 class Findings:
@@ -40,7 +42,7 @@ def run_gates(subject: Subject) -> Findings:
             findings.checks += against_float.quantized_graphs(subject, exact, outputs)
         if blueprint.precision == "fp16":
             findings.checks.append(float16_arithmetic(subject, packed["encoder"], exact))
-    except (*RUNTIME_ERRORS, DecodeError) as error:
+    except BROKEN_GRAPH as error:
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:
         _run_examples(subject, packed, floats, outputs, findings)

@@ -1,32 +1,51 @@
-"""Load a checkpoint in NeMo itself, quietly."""
+"""Load a checkpoint in NeMo itself."""
 
-import logging
-import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
 from omegaconf import OmegaConf
 
-from nemo2onnx.checkpoint.nemo_file import read_config
-from nemo2onnx.checkpoint.support import IMPLEMENTED, supported_settings
+from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
+from nemo2onnx.checkpoint.support import supported_settings
+from nemo2onnx.errors import UserError
+from nemo2onnx.quiet import silence_nemo
 
 
 def restore(path: Path, scratch: Path) -> Any:
-    """NeMo instantiates whatever classes a config names, so it is given only the sections whose classes we know."""
+    """Not `restore_from`, which unpacks the whole archive and instantiates whatever classes its config names."""
     config = read_config(path)
-    supported_settings(config)
-    known = {key: value for key, value in config.items() if key in (*IMPLEMENTED, "sample_rate", "labels")}
-    known["model_defaults"] = {
-        "enc_hidden": config["encoder"]["d_model"],
-        "pred_hidden": config["decoder"]["prednet"]["pred_hidden"],
+    settings = supported_settings(config)
+    slots = settings["model_defaults.num_prompts"]
+    (scratch / "tokenizer.model").write_bytes(read_tokenizer(path, settings["tokenizer.model_path"]))
+    (scratch / "vocab.txt").touch()  # NeMo wants the file, and reads the pieces from the model
+    known = {section: config[section] for section in ("preprocessor", "encoder", "decoder", "joint")}
+    known["joint"] = known["joint"] | {"vocabulary": []}
+    known |= {
+        "sample_rate": settings["preprocessor.sample_rate"],
+        "tokenizer": {"dir": str(scratch), "type": "bpe"},
+        "model_defaults": {
+            "enc_hidden": settings["encoder.d_model"],
+            "pred_hidden": settings["decoder.prednet.pred_hidden"],
+            "initialize_prompt_feature": bool(slots),
+            "num_prompts": slots,
+            "prompt_dictionary": settings["model_defaults.prompt_dictionary"],
+        },
+        "decoding": {"strategy": "greedy", "greedy": {}, "beam": {}, "durations": settings["decoding.durations"]},
     }
-    known["decoding"] = {"strategy": "greedy", "greedy": {}, "beam": {}}
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
+    silence_nemo()
     from nemo.collections.asr.models import EncDecRNNTBPEModel
+    from nemo.collections.asr.models.rnnt_bpe_models_prompt import EncDecRNNTBPEModelWithPrompt
 
-    tempfile.tempdir = str(scratch)  # NeMo unpacks gigabytes, and the system's temporary folder may be in memory
-    model = EncDecRNNTBPEModel.restore_from(str(path), OmegaConf.create(known), map_location="cpu")
+    model = (EncDecRNNTBPEModelWithPrompt if slots else EncDecRNNTBPEModel)(OmegaConf.create(known))
+    stored = StateDict(path, scratch)
+    for name, tensor in model.state_dict().items():
+        if name not in stored or stored[name].shape != tensor.shape:
+            raise UserError(f"{path}: NeMo needs {name} of shape {tuple(tensor.shape)}, which the weights lack.")
+        values = torch.from_numpy(stored[name])
+        # Saving in 16 bits also rounds the window and the mel filters, which the model was not trained with.
+        rounded = (tensor.to(half).float() for half in (torch.float16, torch.bfloat16))
+        if not (name.startswith("preprocessor.") and any(map(values.equal, rounded))):
+            tensor.copy_(values)
     model.freeze()
     return model

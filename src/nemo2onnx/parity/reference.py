@@ -22,13 +22,15 @@ from nemo2onnx.runtime.windows import Window, new_frames
 def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: list[Case], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for case in tqdm(cases, "NeMo", leave=False, disable=None):
+        if model.prompts:
+            nemo.set_inference_prompt(case.clip.language)  # without one, NeMo skips the prompt without a word
         with _layer_sketches(nemo) as layers:
             outputs = encode(nemo, geometry, case.windows)
         arrays: dict[str, Array] = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
         arrays["layers"] = np.stack([np.concatenate(sketches) for sketches in layers])
         if case.whole:
             frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else arrays["frames"]
-            arrays["emissions"] = np.array(greedy(nemo, frames), np.int64).reshape(-1, 2)
+            arrays["decisions"] = np.array(greedy(nemo, frames), np.int64)
         if case is cases[0]:
             arrays |= _heads(nemo, *predictor_inputs(model, arrays["frames"]))
         for name, values in arrays.items():
@@ -38,8 +40,7 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
 
 def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]:
     encoder = nemo.encoder
-    if geometry.mode != "offline":
-        encoder.set_default_att_context_size(list(geometry.context))
+    encoder.set_default_att_context_size(list(geometry.context) or [-1] * len(encoder.att_context_size))
     if geometry.mode == "six-port":
         # Its steps must add up to NeMo's pass over the whole stream under the same mask, from the very first frame.
         whole = Window(np.concatenate([w.features for w in windows], axis=1), sum(w.length for w in windows))
@@ -55,27 +56,49 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
     state, outputs = encoder.get_initial_cache_state(), []
     for window in windows:
         frames, _, *state = encoder.cache_aware_stream_step(*_tensors(window), *state, keep_all_outputs=False)
-        outputs.append(frames[0].T.numpy())
+        outputs.append(nemo._apply_prompt_to_encoded(frames)[0].T.numpy())
     return outputs
 
 
-def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int]]:
-    """Frame and token of each emission. After an end-of-turn token, NeMo starts afresh on the next frame."""
-    from nemo.collections.asr.parts.submodules.rnnt_greedy_decoding import GreedyRNNTInfer
+def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int, int]]:
+    """Every decision of NeMo's greedy search, blanks too: frame, token, duration. A turn's end starts it afresh."""
+    from nemo.collections.asr.parts.submodules.rnnt_greedy_decoding import GreedyRNNTInfer, GreedyTDTInfer
 
-    pieces = list(nemo.joint.vocabulary)
-    infer = GreedyRNNTInfer(nemo.decoder, nemo.joint, blank_index=len(pieces), max_symbols_per_step=10)
-    emissions, start = [], 0
-    while start < len(frames):
-        rest = torch.tensor(frames[start:].T[None])
-        hypothesis = infer(encoder_output=rest, encoded_lengths=torch.tensor([rest.shape[2]]))[0][0]
-        offset, start = start, len(frames)
-        for frame, token in zip(hypothesis.timestamp, hypothesis.y_sequence.tolist(), strict=True):
-            emissions.append((offset + int(frame), token))
-            if pieces[token] in END_OF_TURN:
-                start = offset + int(frame) + 1
-                break
-    return emissions
+    pieces, durations = list(nemo.joint.vocabulary), list(nemo.cfg.decoding.durations)
+    common = {
+        "decoder_model": nemo.decoder,
+        "joint_model": nemo.joint,
+        "blank_index": len(pieces),
+        "max_symbols_per_step": 10,
+    }
+    infer = GreedyTDTInfer(**common, durations=durations) if durations else GreedyRNNTInfer(**common)
+    whole, joint_step = torch.tensor(np.ascontiguousarray(frames)), infer._joint_step
+    decisions: list[tuple[int, int, int]] = []
+
+    def record(frame: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        scores = joint_step(frame, *args, **kwargs)
+        row = scores[0, 0, 0]
+        token, duration = row[: len(pieces) + 1].argmax(), row[len(pieces) + 1 :].argmax() if durations else 0
+        decision = (int(frame.storage_offset()) // whole.shape[1], int(token), int(duration))
+        # On a blank of no duration, the TDT search asks the same question until it runs out of symbols.
+        if token != len(pieces) or decisions[-1:] != [decision]:
+            decisions.append(decision)
+        if token != len(pieces) and pieces[token] in END_OF_TURN:
+            raise _TurnEnded
+        return scores
+
+    infer._joint_step, start = record, 0
+    while start < len(whole):
+        try:
+            infer(encoder_output=whole[start:].T[None], encoded_lengths=torch.tensor([len(whole) - start]))
+            break
+        except _TurnEnded:
+            start = decisions[-1][0] + max(decisions[-1][2], 1)
+    return decisions
+
+
+class _TurnEnded(Exception):
+    pass
 
 
 def _tensors(window: Window) -> tuple[torch.Tensor, torch.Tensor]:
@@ -112,6 +135,8 @@ def _facts(nemo: Any) -> dict[str, object]:
         "pieces": nemo.tokenizer.ids_to_tokens(list(range(nemo.tokenizer.vocab_size))),
         "mels": nemo.preprocessor.featurizer.nfilt,
         "normalize": nemo.preprocessor.featurizer.normalize == "per_feature",
+        "durations": nemo.joint.num_extra_outputs,
+        "prompts": dict(nemo.cfg.model_defaults.prompt_dictionary) if hasattr(nemo, "prompt_kernel") else {},
         "predictor_layers": nemo.decoder.pred_rnn_layers,
         "predictor_width": nemo.decoder.pred_hidden,
     }

@@ -16,6 +16,7 @@ from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.search import Heads
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.windows import new_frames
+from nemo2onnx.speech.clips import Clip
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Subject:
     @property
     def spoken(self) -> list[Case]:
         return [case for case in self.cases if case.clip.text]
+
+    @property
+    def whole_clips(self) -> list[Clip]:
+        return [case.clip for case in self.cases if case.whole]
 
     def expected(self, case: Case, name: str) -> Array:
         """One of NeMo's arrays."""

@@ -40,6 +40,7 @@ class Plan(BaseModel):
     calibration_seconds: int = 0
     trial_seconds: int = 0
     trial_words: int = 0
+    trial_languages: tuple[str, ...] = ()
     # By the precision in a file's name: an archive's small graphs may have another than its encoder.
     layers: dict[str, Layers]
 

@@ -27,7 +27,10 @@ def write_models(
         if plan is not None:
             model = quantize_graph(model, weights, plan.layers[file.precision], file.precision)
         onnx.helper.set_model_props(model, dict(metadata.get(graph, {})))
-        (save_external if file.external_weights else save_whole)(model, weights, folder / file.name)
+        if file.external_weights:
+            save_external(model, weights, folder / file.name, file.external_weights)
+        else:
+            save_whole(model, weights, folder / file.name)
     return {graph: folder / file.name for graph, file in files.items()}
 
 

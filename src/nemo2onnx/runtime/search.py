@@ -1,15 +1,15 @@
 """Greedy transducer search: the project's one decoding loop."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.runtime.session import Session
 
 MAX_SYMBOLS = 10  # on one frame, as in NeMo
+UNSPOKEN = re.compile(r"<unk>|<[a-z]{2,3}-[A-Z]{2}>")  # the second kind are language tags
 
 
 class Emission(NamedTuple):
@@ -24,10 +24,13 @@ class Heads:
         self.model = model
         self._sessions = {name: session for name, session in sessions.items() if name != "encoder"}
         self._fused = "decoder_joint" in sessions
+        # Its inputs end with the two states. Some fused graphs take a length before them, and some do not.
+        *others, hidden, cell = self._sessions["decoder_joint" if self._fused else "decoder"].zeros(2)
+        self._lengths, self._initial_state = [[1]] * len(others), [hidden, cell]
         self.reset()
 
     def reset(self) -> None:
-        self.state: list[Array] = self._sessions["decoder_joint" if self._fused else "decoder"].zeros(2)
+        self.state: list[Array] = self._initial_state
         self.advance(self.model.blank)
 
     def advance(self, token: int) -> None:
@@ -39,33 +42,44 @@ class Heads:
     def logits(self, frame: Floats) -> Floats:
         column = frame[None, :, None]
         if self._fused:
-            logits, *self.state = self._sessions["decoder_joint"].run(column, [[self._token]], *self._state_before)
+            logits, *self.state = self._sessions["decoder_joint"].run(
+                column, [[self._token]], *self._lengths, *self._state_before
+            )
         else:
             (logits,) = self._sessions["joiner"].run(column, self._prediction)
-        return logits[0, 0, -1].astype(np.float32, copy=False)  # type: ignore[no-any-return]
+        last: Floats = logits[0, 0, -1]
+        return last
 
 
-def _best(frame: int, logits: Floats) -> int:
-    return int(logits.argmax())
-
-
-def search(heads: Heads, frames: Floats, choose: Callable[[int, Floats], int] = _best) -> list[Emission]:
+def search(
+    heads: Heads, frames: Floats, choose: Callable[[int, Floats], tuple[int, int]] | None = None
+) -> list[Emission]:
+    """`choose` turns a frame's index and logits into a token and a duration. By default it takes the best of each."""
+    model, emissions = heads.model, []
+    end_of_turn = model.end_of_turn_ids
     heads.reset()
-    end_of_turn, emissions = heads.model.end_of_turn_ids, []
-    for index, frame in enumerate(frames):
-        for _ in range(MAX_SYMBOLS):
-            token = choose(index, heads.logits(frame))
-            if token == heads.model.blank:
-                break
+    index = symbols = 0
+    while index < len(frames):
+        logits = heads.logits(frames[index])
+        token, skip = choose(index, logits) if choose else best_choice(logits, model.blank)
+        if token != model.blank:
             emissions.append(Emission(index, token))
+            symbols += 1
             if token in end_of_turn:  # a predictor that has seen the end says nothing more
                 heads.reset()
-                break
-            heads.advance(token)
+            else:
+                heads.advance(token)
+        if skip or token == model.blank or token in end_of_turn or symbols == MAX_SYMBOLS:
+            index, symbols = index + max(skip, 1), 0
     return emissions
+
+
+def best_choice(logits: Floats, blank: int) -> tuple[int, int]:
+    """Only a TDT model has logits after the blank's."""
+    return int(logits[: blank + 1].argmax()), int(logits[blank + 1 :].argmax()) if len(logits) > blank + 1 else 0
 
 
 def text_of(emissions: list[Emission], model: Architecture) -> str:
     end_of_turn = model.end_of_turn_ids
     pieces = (" " if token in end_of_turn else model.pieces[token] for _, token in emissions)
-    return " ".join("".join(pieces).replace("<unk>", "").replace("▁", " ").split())
+    return " ".join(UNSPOKEN.sub("", "".join(pieces)).replace("▁", " ").split())

@@ -1,11 +1,11 @@
 """Cut a clip into the encoder calls that a geometry makes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nemo2onnx.arrays import Floats
-from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.geometry import SUBSAMPLING, Geometry
 from nemo2onnx.runtime.features import HOP, log_mel
 from nemo2onnx.speech.audio import SAMPLE_RATE
@@ -17,14 +17,22 @@ class Window:
     length: int
     first: int = 0  # the output frames from `first` to `last` are new; the others are context
     last: int | None = None
+    prompt: int | None = None
 
 
 def new_frames(windows: list[Window], outputs: list[Floats]) -> Floats:
     return np.concatenate([frames[w.first : w.last] for w, frames in zip(windows, outputs, strict=True)])
 
 
-def cut(samples: Floats, model: Architecture, geometry: Geometry, at_most: int | None = None) -> list[Window]:
-    """With `at_most`, only that many buffered windows, spread over the clip."""
+def cut(
+    samples: Floats, model: Architecture, geometry: Geometry, language: str = AUTO, at_most: int | None = None
+) -> list[Window]:
+    """With `at_most`, only that many windows: spread over the clip if they stand alone, or else its first."""
+    prompt = model.prompts[model.locale(language)] if model.prompts else None
+    return [replace(window, prompt=prompt) for window in _cut(samples, model, geometry, at_most)[:at_most]]
+
+
+def _cut(samples: Floats, model: Architecture, geometry: Geometry, at_most: int | None) -> list[Window]:
     samples = np.pad(samples, (0, max(geometry.tail_ms * SAMPLE_RATE // 1000, HOP - len(samples))))
     if geometry.mode == "buffered":
         starts = range(0, len(samples) // HOP, geometry.step_mels)

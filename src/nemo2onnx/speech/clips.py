@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nemo2onnx.arrays import Floats
+from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.files import write_text
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
 from nemo2onnx.speech.manifest import read_manifest
@@ -16,6 +17,7 @@ class Clip:
     name: str
     samples: Floats
     text: str
+    language: str = AUTO
 
     @property
     def seconds(self) -> float:
@@ -27,9 +29,14 @@ def write_clips(folder: Path, clips: Iterable[Clip]) -> None:
     rows = []
     for clip in clips:
         write_wav(folder / f"{clip.name}.wav", clip.samples)
-        rows.append({"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text})
+        rows.append(
+            {"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text, "lang": clip.language}
+        )
     write_text(folder / "manifest.jsonl", "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
 
 
 def read_clips(folder: Path) -> list[Clip]:
-    return [Clip(row.path.stem, read_audio(row.path), row.text) for row in read_manifest(folder / "manifest.jsonl")]
+    return [
+        Clip(row.path.stem, read_audio(row.path), row.text, row.language)
+        for row in read_manifest(folder / "manifest.jsonl")
+    ]

@@ -18,6 +18,7 @@ class Row:
     offset: float
     duration: float | None  # None: to the end of the file.
     line: int
+    language: str = ""
 
 
 def read_manifest(path: Path) -> list[Row]:
@@ -58,6 +59,7 @@ def _parse_row(line: str, number: int, folder: Path) -> Row:
         offset=_seconds(fields, "offset"),
         duration=_seconds(fields, "duration") or None,  # As in NeMo, zero means the whole file.
         line=number,
+        language=next((_string(fields, key).strip() for key in ("lang", "source_lang") if fields.get(key)), ""),
     )
 
 

@@ -1,12 +1,14 @@
 """Divide the speech source into three sets: for calibration, for the plan's trial, and for every build's gates."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.checkpoint.download import fetch
 from nemo2onnx.config.settings import Speech
 from nemo2onnx.errors import UserError
@@ -14,7 +16,7 @@ from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.clips import Clip, write_clips
 from nemo2onnx.speech.librispeech import sample_rows
 from nemo2onnx.speech.manifest import Row, read_manifest
-from nemo2onnx.speech.sources import SAMPLE_TEXT, SHIPPED, manifest_rows, shuffled
+from nemo2onnx.speech.sources import SAMPLE_TEXT, SHIPPED, foreign_rows, manifest_rows, shuffled
 
 SAMPLE_URL = "https://dldata-public.s3.us-east-2.amazonaws.com/2086-149220-0033.wav"
 SAMPLE_CHECKSUM = "sha256:5fceacff0315d49cb59fcc505bcecf1ed5f2f35c2897b1e65a59f30e5d922150"
@@ -22,62 +24,121 @@ CORPUS_URL = "https://www.openslr.org/resources/31/dev-clean-2.tar.gz"
 CORPUS_CHECKSUM = "md5:6d7ab67ac6a1d2c993d050e16d61080d"
 WITHOUT_NETWORK = "To do without it, set speech.source in conf/config.yaml to `shipped` or to a NeMo manifest of yours."
 
+SHORTEST_CLIP_SECONDS = 0.2
 LONGEST_CLIP_SECONDS = 60  # full attention needs memory that grows with the square of the length
 LONG_CLIP_SECONDS = 60
 QUIET_GAIN = 10 ** (-26 / 20)
 GATE_CLIPS = 3
+GATE_LANGUAGES = 5
+ENGLISH = "en-US"
 
 
-def prepare_speech(settings: Speech, root: Path, downloads: Path, scratch: Path, folder: Path) -> None:
-    shipped = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
-    sample, one_word = (_load(shipped.pop(name), name) for name in ("sample", "one-word"))
+@dataclass(frozen=True)
+class Places:
+    root: Path  # that a relative manifest path starts from
+    downloads: Path
+    scratch: Path
+
+
+def prepare_speech(
+    settings: Speech, languages: tuple[str, ...], model: Architecture, places: Places, folder: Path
+) -> None:
+    """For each of `languages` that the source lacks, the shipped clips in that language are added."""
+    shipped = {row.path.stem: replace(row, language=ENGLISH) for row in read_manifest(SHIPPED / "manifest.jsonl")}
+    sample, one_word = (_load(shipped.pop(name), name, model) for name in ("sample", "one-word"))
     fixed = [sample]  # it goes into the archives, so it is never one of the user's recordings
     wanted = (settings.calibration_minutes + settings.trial_minutes) * 60
     if settings.source == "shipped":
         rows = list(shipped.values())
     elif settings.source == "librispeech":
-        wav = fetch(SAMPLE_URL, downloads / Path(SAMPLE_URL).name, checksum=SAMPLE_CHECKSUM, advice=WITHOUT_NETWORK)
-        corpus = fetch(CORPUS_URL, downloads / Path(CORPUS_URL).name, checksum=CORPUS_CHECKSUM, advice=WITHOUT_NETWORK)
-        fixed = [Clip("sample", read_audio(wav), SAMPLE_TEXT), replace(sample, name="synthetic")]
-        rows = shuffled(sample_rows(corpus, scratch, wanted))
+        wav, corpus = (
+            fetch(url, places.downloads / Path(url).name, checksum=checksum, advice=WITHOUT_NETWORK)
+            for url, checksum in ((SAMPLE_URL, SAMPLE_CHECKSUM), (CORPUS_URL, CORPUS_CHECKSUM))
+        )
+        fixed = [replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT), replace(sample, name="synthetic")]
+        rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted))]
     else:
-        rows = manifest_rows(settings.source, root)
+        rows = manifest_rows(settings.source, places.root)
 
-    clips = list(_load_up_to(rows, wanted))
+    clips = list(_load_up_to(rows, wanted, model))
     if len(clips) < 2:
         raise UserError(
-            f"speech.source: {settings.source} needs at least two clips with a transcript and of at most "
-            f"{LONGEST_CLIP_SECONDS} s, one to calibrate on and one to try the result on."
+            f"{settings.source} needs at least two clips with a transcript and of at most {LONGEST_CLIP_SECONDS} s: "
+            "one to calibrate on, and one to try the result on."
         )
-    ends = np.cumsum([clip.seconds for clip in clips])
-    split = min(int(np.searchsorted(ends, ends[-1] * settings.calibration_minutes * 60 / wanted)) + 1, len(clips) - 1)
-    calibration, trial = clips[:split], clips[split:]
+    present = {clip.language[:2].lower() for clip in clips}
+    added = [row for row in foreign_rows() if row.language in languages and row.language[:2] not in present]
+    clips += [_load(row, row.path.stem, model) for row in added]
+    calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted)
 
-    typical = sorted(trial[: 4 * GATE_CLIPS], key=lambda clip: abs(clip.seconds - 5))[:GATE_CLIPS]
+    main, *others = _by_language(trial)
+    typical = [_typical(group)[0] for group in others[:GATE_LANGUAGES]] + _typical(main)[:GATE_CLIPS]
     silence = Clip("silence", np.zeros(2 * SAMPLE_RATE, np.float32), "")
-    hard = [one_word, _quiet(typical[0]), silence, _long(trial)]
+    hard = [one_word, _quiet(_typical(main)[0]), silence, _long(main)]
     write_clips(folder / "calibration", [*calibration, _quiet(calibration[0]), silence])
     write_clips(folder / "trial", [*trial, *hard])
-    write_clips(folder / "gates", [*fixed, *typical, *hard])
+    write_clips(folder / "gates", [*fixed, *_other_prompts(typical, model), *typical, *hard])
 
 
-def _load(row: Row, name: str) -> Clip:
-    return Clip(name, read_audio(row.path, row.offset, row.duration), row.text)
+def _load(row: Row, name: str, model: Architecture) -> Clip:
+    language = row.language or AUTO
+    if model.prompts:
+        # The shipped English clips also serve a model that was not given that locale.
+        language = AUTO if language == ENGLISH and ENGLISH not in model.prompts else model.locale(language)
+        # One name for each prompt: `de` and `de-DE` are the same language.
+        language = max((key for key, index in model.prompts.items() if index == model.prompts[language]), key=len)
+    return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language)
 
 
-def _load_up_to(rows: list[Row], seconds: float) -> Iterator[Clip]:
+def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterator[Clip]:
     for index, row in enumerate(rows):
         if seconds <= 0:
             return
         if row.text.strip() and (row.duration or 0) <= LONGEST_CLIP_SECONDS:
-            clip = _load(row, f"speech-{index}")
-            if clip.seconds <= LONGEST_CLIP_SECONDS:
+            try:
+                clip = _load(row, f"speech-{index}", model)
+            except UserError as error:
+                raise UserError(f"Line {row.line} of the speech manifest: {error}") from error
+            if SHORTEST_CLIP_SECONDS <= clip.seconds <= LONGEST_CLIP_SECONDS:
                 seconds -= clip.seconds
                 yield clip
 
 
+def _by_language(clips: list[Clip]) -> list[list[Clip]]:
+    """The language with the most clips first."""
+    return [
+        [c for c in clips if c.language == language] for language, _ in Counter(c.language for c in clips).most_common()
+    ]
+
+
+def _split(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
+    """Each language gives `share` of its speech to calibration and the rest, one clip at least, to the trial."""
+    calibration: list[Clip] = []
+    trial: list[Clip] = []
+    for group in _by_language(clips):
+        ends = np.cumsum([clip.seconds for clip in group])
+        count = min(int(np.searchsorted(ends, ends[-1] * share)) + 1, len(group) - 1)
+        calibration += group[:count]
+        trial += group[count:]
+    return (calibration, trial) if calibration else (trial[:1], trial[1:])
+
+
+def _typical(clips: list[Clip]) -> list[Clip]:
+    return sorted(clips[: 4 * GATE_CLIPS], key=lambda clip: abs(clip.seconds - 5))
+
+
+def _other_prompts(clips: list[Clip], model: Architecture) -> list[Clip]:
+    """Make sure of `auto` and two locales besides English, whose prompt is 0 and so hides one that is ignored."""
+    if not model.prompts:
+        return []
+    foreign = {index: key for key, index in model.prompts.items() if key != AUTO and not key.startswith("en")}
+    heard = {model.prompts[clip.language] for clip in clips} & set(foreign)
+    missing = [key for index, key in foreign.items() if index not in heard][: max(0, 2 - len(heard))]
+    return [replace(clips[0], name=f"prompt-{key}", language=key) for key in (AUTO, *missing)]
+
+
 def _quiet(clip: Clip) -> Clip:
-    return Clip("quiet", clip.samples * np.float32(QUIET_GAIN), clip.text)
+    return replace(clip, name="quiet", samples=clip.samples * np.float32(QUIET_GAIN))
 
 
 def _long(clips: list[Clip]) -> Clip:
@@ -86,4 +147,5 @@ def _long(clips: list[Clip]) -> Clip:
         joined.append(replace(clip, samples=np.pad(clip.samples, (0, SAMPLE_RATE // 2))))
         if sum(part.seconds for part in joined) >= LONG_CLIP_SECONDS:
             break
-    return Clip("long", np.concatenate([part.samples for part in joined]), " ".join(part.text for part in joined))
+    samples, text = np.concatenate([part.samples for part in joined]), " ".join(part.text for part in joined)
+    return Clip("long", samples, text, clips[0].language)

@@ -22,3 +22,8 @@ def shuffled(rows: list[Row]) -> list[Row]:
 
 def manifest_rows(source: str, root: Path) -> list[Row]:
     return shuffled(read_manifest(root / Path(source).expanduser()))
+
+
+def foreign_rows() -> list[Row]:
+    """The shipped clips in languages other than English."""
+    return read_manifest(SHIPPED / "multilingual.jsonl")

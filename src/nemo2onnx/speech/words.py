@@ -1,24 +1,37 @@
 """Comparing transcripts word by word."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from functools import cache
 
 from kaldialign import edit_distance
 
+from nemo2onnx.checkpoint.architecture import AUTO
+
+# Thai, kana, Han and Hangul are scored by the character.
+UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
+
 
 @cache
-def _normalizer() -> Callable[[str], str]:
+def _english() -> Callable[[str], str]:
     from whisper_normalizer.english import EnglishTextNormalizer
 
     normalizer: Callable[[str], str] = EnglishTextNormalizer()
     return normalizer
 
 
-def words(text: str) -> list[str]:
-    """Whisper's English normalisation: no case, no punctuation, and one spelling for numbers and titles."""
-    return _normalizer()(text).split()
+def words(text: str, language: str = AUTO) -> list[str]:
+    """No case and no punctuation. English also gets Whisper's one spelling for numbers, titles and contractions."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    is_latin = all(ord(char) < 0x250 for char in text if char.isalpha())
+    if re.match(r"(?i)en\b|en_", language) or (language == AUTO and is_latin):
+        return _english()(text.replace("\u2019", "'")).split()
+    # Whisper's general normaliser also drops combining marks, and with them the vowels of Indic scripts.
+    text = "".join(" " if unicodedata.category(char)[0] in "PS" else char for char in text)
+    return UNSPACED.sub(r" \1 ", text).split()
 
 
-def word_errors(expected: str, actual: str) -> int:
-    wanted, found = words(expected), words(actual)
+def word_errors(expected: str, actual: str, language: str = AUTO) -> int:
+    wanted, found = words(expected, language), words(actual, language)
     return int(edit_distance(wanted, found)["total"]) if wanted else len(found)

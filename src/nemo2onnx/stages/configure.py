@@ -13,7 +13,7 @@ from nemo2onnx.config.stamps import STAGES, stamp
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
 from nemo2onnx.release.listing import refresh_listing
-from nemo2onnx.speech.sources import BUILT_IN, manifest_rows
+from nemo2onnx.speech.sources import BUILT_IN, foreign_rows, manifest_rows
 from nemo2onnx.workspace import Workspace
 
 # How `nemo2onnx build` hands its overrides to the configure stage of its own run.
@@ -98,8 +98,11 @@ def _write_stamps(workspace: Workspace, params: Params) -> None:
                 raise UserError(f"{conf_key(['checkpoints', key, 'file'])}: there is no file {file}.")
             paths = [file, *(file.with_name(card) for card in checkpoint.cards)]
         stamps[f"file-{key}"] = _file_states(paths)
-    rows = [] if params.speech.source in BUILT_IN else manifest_rows(params.speech.source, workspace.root)
-    stamps["manifest"] = "".join(f"{row}\n" for row in rows) + _file_states(row.path for row in rows)
+        source = params.speech_of(key).source
+        rows = [] if source in BUILT_IN else manifest_rows(source, workspace.root)
+        stamps[f"manifest-{key}"] = "".join(f"{row}\n" for row in rows) + _file_states(row.path for row in rows)
+        if checkpoint.languages and (unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}):
+            raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
     for name, text in stamps.items():
         write_text(workspace.artifact("stamps", name), text)
 

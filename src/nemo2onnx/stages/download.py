@@ -7,6 +7,7 @@ from nemo2onnx.checkpoint.download import NotFound, fetch_from_hub
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Hub
 from nemo2onnx.files import link_or_copy, sha256_of, write_json, write_text
+from nemo2onnx.quiet import silence_nemo
 from nemo2onnx.stages.context import Context
 
 
@@ -29,7 +30,11 @@ def run(context: Context) -> None:
         for card in checkpoint.cards:
             write_text(folder / card, f"An archive of the real {checkpoint.name} holds its {card} here.\n")
     sha256, hub = sha256_of(nemo_file), checkpoint.hub
-    pinned = hub.model_dump() if hub and hub.sha256.lower() == sha256 else {}
+    pinned = (
+        hub.model_dump()
+        if hub and (hub.sha256.lower() == sha256 if hub.sha256 else not checkpoint.file and checkpoint.kind == "real")
+        else {}
+    )
     write_json(folder / "source.json", {"name": checkpoint.name, "kind": checkpoint.kind, **pinned, "sha256": sha256})
 
 
@@ -37,11 +42,13 @@ def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...], nemo_file: Pat
     downloads, setting = context.workspace.artifact("downloads"), conf_key(["checkpoints", context.key])
     advice = f"Or get {hub.filename} another way, and give its path as `file` in {setting}."
     repin = f"If you trust it, put that hash, without `sha256:`, as hub.sha256 in {setting}."
-    checksum = f"sha256:{hub.sha256}"
+    checksum = hub.sha256 and f"sha256:{hub.sha256}"
     link_or_copy(
         fetch_from_hub(hub.repo, hub.revision, hub.filename, downloads, checksum=checksum, advice=advice, repin=repin),
         nemo_file,
     )
+    if not hub.sha256:
+        print(f"{hub.repo} is not pinned. To pin it, set hub.sha256: {sha256_of(nemo_file)} in {setting}.")
     for card in cards:
         try:
             path = fetch_from_hub(hub.repo, hub.revision, card, downloads, checksum=None, advice=advice)
@@ -53,6 +60,7 @@ def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...], nemo_file: Pat
 
 def _substitute(family: str, kind: str, nemo_file: Path) -> None:
     if kind == "twin":
+        silence_nemo()
         from nemo2onnx.standins.twin import write_twin
 
         write_twin(family, nemo_file)

@@ -16,16 +16,16 @@ def run(context: Context) -> None:
     source, folder = workspace.artifact("checkpoints", build.checkpoint), workspace.output("bundles", context.key)
     tables = [path for path in workspace.artifact("export", build.variant).iterdir() if path.suffix != ".onnx"]
     cards = [source / card for card in blueprint.checkpoint.cards if (source / card).exists()]
-    sample = read_manifest(workspace.artifact("speech", "gates", "manifest.jsonl"))[0]
+    sample = read_manifest(workspace.artifact("speech", build.checkpoint, "gates", "manifest.jsonl"))[0]
     copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}
     write_bundle(blueprint, copied, sample.text == SAMPLE_TEXT, folder)
     draft = {
         "name": build.archive,
         "source": read_json(source / "source.json"),
         "licence": blueprint.checkpoint.licence.model_dump(),
-        "settings": blueprint.variant.model_dump(exclude={"checkpoint"}) | {"precision": build.precision},
+        "settings": blueprint.variant.model_dump(exclude={"checkpoint", "archive"}) | {"precision": build.precision},
         "architecture": blueprint.model.model_dump(exclude={"pieces", "contexts"}),
-        "sample": {"file": SAMPLE, "text": sample.text},
+        "sample": {"file": SAMPLE, "text": sample.text, "language": sample.language},
         "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),
     }
     write_json(folder / MANIFEST, draft)

@@ -15,7 +15,7 @@ from nemo2onnx.stages.metadata import read_blueprint
 
 def run(context: Context) -> None:
     workspace, params, blueprint = context.workspace, context.params, read_blueprint(context)
-    speech, report = workspace.artifact("speech", "gates"), workspace.parity(context.key)
+    speech, report = workspace.artifact("speech", blueprint.variant.checkpoint, "gates"), workspace.parity(context.key)
     subject = Subject(
         blueprint=blueprint,
         bundle=workspace.artifact("bundles", context.key),

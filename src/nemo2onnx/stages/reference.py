@@ -9,6 +9,6 @@ from nemo2onnx.stages.context import Context
 
 def run(context: Context) -> None:
     workspace, (variant, model) = context.workspace, context.checked_variant(context.key)
-    chosen = cases(read_clips(workspace.artifact("speech", "gates")), model, variant.geometry)
+    chosen = cases(read_clips(workspace.artifact("speech", variant.checkpoint, "gates")), model, variant.geometry)
     nemo = restore(workspace.nemo_file(variant.checkpoint), context.scratch)
     write_reference(nemo, model, variant.geometry, chosen, workspace.output("reference", context.key))

@@ -1,10 +1,11 @@
-"""Prepare the speech for calibration and the gates."""
+"""Prepare a checkpoint's speech for calibration and the gates."""
 
-from nemo2onnx.speech.prepare import prepare_speech
+from nemo2onnx.speech.prepare import Places, prepare_speech
 from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace = context.workspace
-    downloads, folder = workspace.artifact("downloads"), workspace.output("speech")
-    prepare_speech(context.params.speech, workspace.root, downloads, context.scratch, folder)
+    workspace, params, key = context.workspace, context.params, context.key
+    places = Places(workspace.root, workspace.artifact("downloads"), context.scratch)
+    languages, folder = params.checkpoints[key].languages, workspace.output("speech", key)
+    prepare_speech(params.speech_of(key), languages, context.architecture(key), places, folder)

@@ -6,7 +6,7 @@ from typing import Protocol
 from onnx import ModelProto
 
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision, Variant
+from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.geometry import Geometry, Mode
 from nemo2onnx.graph.store import Weights
 
@@ -15,11 +15,20 @@ from nemo2onnx.graph.store import Weights
 class ModelFile:
     name: str
     precision: Precision
-    external_weights: bool = False
+    external_weights: str | None = None  # the name of the file beside it
 
     @classmethod
-    def at(cls, stem: str, precision: Precision, external_weights: bool = False) -> "ModelFile":
+    def at(cls, stem: str, precision: Precision, external_weights: str | None = None) -> "ModelFile":
         return cls(f"{stem}.onnx" if precision == "fp32" else f"{stem}.{precision}.onnx", precision, external_weights)
+
+
+def small_graph_precision(precision: Precision) -> Precision:
+    """Predictor and joint are too small for four bits to save anything."""
+    return "int8" if precision == "int4" else precision
+
+
+def numbered_pieces(model: Architecture) -> str:
+    return "".join(f"{piece} {index}\n" for index, piece in enumerate([*model.pieces, "<blk>"]))
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Target(Protocol):
     example: str  # the template of its usage example
     packages: tuple[str, ...]  # what that example needs, the runtime first
 
-    def archive_name(self, checkpoint: Checkpoint, variant: Variant, precision: Precision) -> str: ...
+    def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str: ...
 
     def model_files(self, precision: Precision) -> dict[str, ModelFile]:
         """By graph, the encoder first."""

@@ -1,17 +1,20 @@
 """sherpa-onnx: its offline, buffered and cache-aware NeMo transducers. Tensors are bound by position."""
 
+import json
+
 import numpy as np
 from onnx import ModelProto
 
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision, Variant
+from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
 from nemo2onnx.graph import encoders, heads
 from nemo2onnx.graph.builder import Builder
 from nemo2onnx.graph.history import ProjectedCaches
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.graph.subsampling import subsample
-from nemo2onnx.targets.base import Description, ModelFile
+from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
+from nemo2onnx.targets.nemo_ports import stateless_encoder
 
 # Read from the decoder to choose the buffered recognizer, and then from the encoder.
 BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
@@ -22,21 +25,21 @@ class Sherpa:
     example = "sherpa.py.jinja"
     packages: tuple[str, ...] = ("sherpa-onnx", "soundfile")
 
-    def archive_name(self, checkpoint: Checkpoint, variant: Variant, precision: Precision) -> str:
-        tier = "non-streaming" if variant.mode == "offline" else f"streaming-{variant.geometry.latency_ms}ms"
+    def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str:
+        tier = "non-streaming" if geometry.mode == "offline" else f"streaming-{geometry.latency_ms}ms"
         label = "" if precision == "fp32" else f"-{precision}"
-        return f"sherpa-onnx-nemo-{checkpoint.name}{label}-{variant.tier or tier}"
+        return f"sherpa-onnx-nemo-{name}{label}-{tier}"
 
     def model_files(self, precision: Precision) -> dict[str, ModelFile]:
-        small: Precision = "int8" if precision == "int4" else precision
+        small = small_graph_precision(precision)
         return {
-            "encoder": ModelFile.at("encoder", precision, external_weights=precision == "fp32"),
+            "encoder": ModelFile.at("encoder", precision, "encoder.weights" if precision == "fp32" else None),
             "decoder": ModelFile.at("decoder", small),
             "joiner": ModelFile.at("joiner", small),
         }
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
-        encoder = _cache_aware_encoder if geometry.has_caches else _stateless_encoder
+        encoder = _cache_aware_encoder if geometry.has_caches else stateless_encoder
         return {
             "encoder": encoder(Builder(weights), model, geometry),
             "decoder": _decoder(Builder(weights), model),
@@ -45,7 +48,7 @@ class Sherpa:
 
     def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
         return {
-            "tokens.txt": "".join(f"{piece} {index}\n" for index, piece in enumerate([*model.pieces, "<blk>"])),
+            "tokens.txt": numbered_pieces(model),
             "bpe.vocab": "".join(f"{piece}\t{score}\n" for piece, score in zip(model.pieces, scores, strict=True)),
         }
 
@@ -57,12 +60,19 @@ class Sherpa:
             "pred_hidden": model.predictor_width,
             "subsampling_factor": SUBSAMPLING,
             "feat_dim": model.mels,
-            "model_type": "EncDecRNNTBPEModel",
+            "model_type": "EncDecRNNTBPEModelWithPrompt" if model.prompts else "EncDecRNNTBPEModel",
             "version": 1 if geometry.has_caches else 2,
             "model_author": "NeMo",
-            "url": checkpoint.url,
+            "url": _url(checkpoint, model),
             "comment": f"{geometry.mode.capitalize()} export of {checkpoint.name} by nemo2onnx",
         }
+        if model.durations:
+            values["is_tdt"] = 1
+        if model.prompts:
+            values |= {
+                "prompt_dictionary": json.dumps(model.prompts, sort_keys=True),
+                "auto_prompt_id": model.prompts[AUTO],
+            }
         mark = BUFFERED_MARK if geometry.mode == "buffered" else {}
         if mark:
             values |= {**mark, "buffered_streaming": 1, "latency": f"{geometry.latency_ms}ms"}
@@ -76,25 +86,19 @@ class Sherpa:
         return Description(metadata={"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark})
 
 
+def _url(checkpoint: Checkpoint, model: Architecture) -> str:
+    """sherpa-onnx takes a model for TDT if its address holds "tdt", and 1.13 has no other way to tell."""
+    if model.durations:
+        return checkpoint.url if "tdt" in checkpoint.url else f"{checkpoint.url}#tdt"
+    return checkpoint.url.replace("tdt", "%74dt")
+
+
 def _cache_shapes(model: Architecture, geometry: Geometry) -> dict[str, tuple[int, int, int]]:
     """sherpa-onnx only zeroes these and hands them back, so their layout is ours to choose."""
     return {
         "cache_last_channel": (model.layers * 2 * model.heads, geometry.left, model.head_width),
         "cache_last_time": (model.layers, model.convolution_padding[0], model.width),
     }
-
-
-def _stateless_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
-    batch: int | str = "batch" if geometry.mode == "offline" else 1
-    features = g.input("audio_signal", np.float32, batch, model.mels, "mel_frames")
-    length = g.input("length", np.int64, batch)
-    if geometry.mode == "offline":
-        encoded = encoders.offline(g, model, features, length)
-    else:
-        encoded = encoders.buffered(g, model, geometry, features, length)
-    g.output(encoded.frames, "outputs", np.float32, batch, model.width, "frames")
-    g.output(encoded.length, "encoded_lengths", np.int64, batch)
-    return g.model("encoder")
 
 
 def _cache_aware_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
@@ -105,6 +109,8 @@ def _cache_aware_encoder(g: Builder, model: Architecture, geometry: Geometry) ->
     filled = g.input("cache_last_channel_len", np.int64, "batch")
     caches = ProjectedCaches(g, model, geometry, attention, convolution)
     encoded, filled = encoders.cached_step(g, model, geometry, subsample(g, model, features), length, caches, filled)
+    if model.prompts:
+        encoded = encoders.prompted(g, encoded, g.input("prompt_index", np.int64, "batch"))
     g.output(encoded.frames, "outputs", np.float32, "batch", model.width, geometry.step)
     g.output(encoded.length, "encoded_lengths", np.int64, "batch")
     for (name, shape), cache in zip(shapes.items(), caches.next_caches(), strict=True):
@@ -131,5 +137,5 @@ def _joiner(g: Builder, model: Architecture) -> ModelProto:
     frames = g.input("encoder_outputs", np.float32, "batch", model.width, "frames")
     predictions = g.input("decoder_outputs", np.float32, "batch", model.predictor_width, "tokens")
     logits = heads.joint(g, g.transpose(frames, 0, 2, 1), g.transpose(predictions, 0, 2, 1))
-    g.output(logits, "outputs", np.float32, "batch", "frames", "tokens", model.blank + 1)
+    g.output(logits, "outputs", np.float32, "batch", "frames", "tokens", model.logits)
     return g.model("joiner")

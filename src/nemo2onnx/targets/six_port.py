@@ -4,15 +4,16 @@ import numpy as np
 from onnx import ModelProto
 
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision, Variant
+from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.files import json_text
 from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS, SUBSAMPLING, Geometry, Mode
-from nemo2onnx.graph import encoders, heads
+from nemo2onnx.graph import encoders
 from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.history import InputCaches
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.graph.subsampling import subsample
 from nemo2onnx.targets.base import Description, ModelFile
+from nemo2onnx.targets.nemo_ports import decoder_joint
 
 
 class SixPort:
@@ -20,8 +21,8 @@ class SixPort:
     example = "six_port.py.jinja"
     packages: tuple[str, ...] = ("onnxruntime", "kaldi-native-fbank", "soundfile")
 
-    def archive_name(self, checkpoint: Checkpoint, variant: Variant, precision: Precision) -> str:
-        return f"{checkpoint.name}-{variant.tier or 'streaming'}-{precision}"
+    def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str:
+        return f"{name}-streaming-{precision}"
 
     def model_files(self, precision: Precision) -> dict[str, ModelFile]:
         return {
@@ -32,7 +33,8 @@ class SixPort:
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
         return {
             "encoder": _encoder(Builder(weights), model, geometry),
-            "decoder_joint": _decoder_joint(Builder(weights), model),
+            # The published graph steps its LSTM twice and callers read the second row. Here one step fills both.
+            "decoder_joint": decoder_joint(Builder(weights), model, takes_length=False, rows=2),
         }
 
     def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
@@ -100,17 +102,3 @@ def _encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
     for (name, (dtype, shape)), update in zip(state.items(), updates, strict=True):
         g.output(update, f"new_{name}", dtype, *shape)
     return g.model("encoder")
-
-
-def _decoder_joint(g: Builder, model: Architecture) -> ModelProto:
-    state = (model.predictor_layers, 1, model.predictor_width)
-    frame = g.input("encoder_outputs", np.float32, 1, model.width, 1)
-    token = g.input("targets", np.int32, 1, 1)
-    hidden, cell = (g.input(f"input_states_{index}", np.float32, *state) for index in (1, 2))
-    prediction, hidden, cell = heads.predictor(g, model, token, hidden, cell)
-    logits = heads.joint(g, g.transpose(frame, 0, 2, 1), prediction)
-    # The published graph steps its LSTM twice and callers read the second row. Here one step fills both.
-    g.output(g.op("Concat", logits, logits, axis=2), "outputs", np.float32, 1, 1, 2, model.blank + 1)
-    g.output(hidden, "output_states_1", np.float32, *state)
-    g.output(cell, "output_states_2", np.float32, *state)
-    return g.model("decoder_joint")

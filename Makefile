@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/installed
+DEMO := work/demo
+
+.PHONY: install demo test benchmark
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	test -d $(DEMO) || "$(BIN)/nemo2onnx" init $(DEMO) --profile demo
+	cd $(DEMO) && "$(BIN)/nemo2onnx" build
+	@echo; echo 'The offline stand-in, in stock sherpa-onnx, hears in its sample:'
+	@"$(BIN)/python" $(DEMO)/artifacts/bundles/unified-offline-int8/example.py
+
+test: install
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/pytest"
+
+# Full size: about an hour, 12 GB of memory and 40 GB of disk.
+benchmark: install
+	test -d work/twin || "$(BIN)/nemo2onnx" init work/twin --profile twin
+	cd work/twin && "$(BIN)/nemo2onnx" build
+	"$(BIN)/python" -m benchmarks.speed work/twin

@@ -1,0 +1,54 @@
+"""onnx-asr: offline transducers, bound by name. It reads `config.json`, and no ONNX metadata."""
+
+from onnx import ModelProto
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.config.settings import Checkpoint, Precision
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import json_text
+from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
+from nemo2onnx.graph.builder import Builder
+from nemo2onnx.graph.store import Weights
+from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
+from nemo2onnx.targets.nemo_ports import decoder_joint, stateless_encoder
+
+
+class OnnxAsr:
+    modes: tuple[Mode, ...] = ("offline",)
+    example = "onnx_asr.py.jinja"
+    packages: tuple[str, ...] = ("onnx-asr", "onnxruntime", "soundfile")
+
+    def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str:
+        return f"onnx-asr-{name}-{precision}"
+
+    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
+        # It looks for both graphs under one label, and downloads external weights only by this name.
+        labelled = ModelFile.at("decoder_joint-model", precision).name
+        return {
+            "encoder": ModelFile.at(
+                "encoder-model", precision, "encoder-model.onnx.data" if precision == "fp32" else None
+            ),
+            "decoder_joint": ModelFile(labelled, small_graph_precision(precision)),
+        }
+
+    def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
+        if not model.normalize or model.mels not in (80, 128):
+            raise UserError(
+                "onnx-asr makes only normalised features of 80 or 128 mels, which this checkpoint does not take."
+            )
+        return {
+            "encoder": stateless_encoder(Builder(weights), model, geometry),
+            "decoder_joint": decoder_joint(Builder(weights), model, takes_length=True, rows=1),
+        }
+
+    def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
+        return {"vocab.txt": numbered_pieces(model)}
+
+    def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description:
+        config = {
+            "model_type": "nemo-conformer-tdt" if model.durations else "nemo-conformer-rnnt",
+            "features_size": model.mels,
+            "subsampling_factor": SUBSAMPLING,
+            "max_tokens_per_step": 10,
+        }
+        return Description(files={"config.json": json_text(config)})

@@ -1,0 +1,133 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from workspaces import Sandbox, command
+
+from nemo2onnx.config import stamps
+from nemo2onnx.config.builds import matching
+from nemo2onnx.config.compose import compose
+from nemo2onnx.config.params import conf_hash, read_params, read_values
+from nemo2onnx.errors import UserError
+
+CHECKOUT = Path(__file__).parents[1]
+TIER = "conf/variant/unified-1120ms.yaml"
+
+
+def test_the_checkouts_params_are_current_and_name_the_stock_archives():
+    params = read_params(CHECKOUT / "params.yaml")
+    assert params.conf_hash == conf_hash(CHECKOUT / "conf"), "run: nemo2onnx configure"
+    assert read_values(CHECKOUT / "params.yaml")[1]
+    unified = "sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-"
+    assert {build.archive for build in params.builds.values()} == {
+        *(unified + tier for tier in ("non-streaming", "streaming-1120ms", "streaming-560ms", "streaming-240ms")),
+        "sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms",
+        "parakeet-realtime-eou-120m-streaming-fp16",
+        *(f"sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-{ms}ms-int8" for ms in (80, 160, 320, 560, 1120)),
+    }
+
+
+@pytest.mark.parametrize(
+    "file, old, new, message",
+    [
+        (TIER, "context:", "contxt:", f"{TIER}: contxt is not a setting. Did you mean `context`?"),
+        (TIER, "[70, 7, 7]", "[70, 7]", f"{TIER}: context must be [left, chunk, right]"),
+        (TIER, "[70, 7, 7]", "[70, 13, 7]", "a chunk of 13 frames must divide"),
+        (TIER, "[70, 7, 7]", "[70, 0, 7]", "at least one frame"),
+        (TIER, "[70, 7, 7]", "[70, seven, 7]", f"{TIER}: context.1: Input should be a valid integer, not 'seven'"),
+        (TIER, "[70, 7, 7]", "[70, 7, 7", f"{TIER}, line "),
+        (TIER, "[70, 7, 7]", "[70, 7, 0]", "both make sherpa-onnx-nemo-parakeet-unified-en-0.6b-streaming-560ms"),
+        (TIER, "context:", "context: [70, 1, 1]\ncontext:", "duplicate key context"),
+        (TIER, "family/unified", "family/unifed", "family/unifed"),
+        (TIER, "context:", "checkpoint: other\ncontext:", f"{TIER}: checkpoint: other is none of"),
+        (TIER, "context:", "target: onnx-asr\ncontext:", f"{TIER}: mode: onnx-asr runs offline"),
+        (TIER, "context:", "precisions: [int7]\ncontext:", "not 'int7'"),
+        (TIER, "context:", "archive: ../up\ncontext:", f"{TIER}: archive"),
+        ("conf/config.yaml", "profile: demo", "profile: dmeo", "profile/dmeo"),
+        ("conf/config.yaml", "${profile.speech}", "missing.jsonl", "Cannot read the manifest"),
+        ("conf/checkpoint/eou.yaml", "file: null", "file: gone.nemo", "conf/checkpoint/eou.yaml: file: there is no"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(fresh, file, old, new, message):
+    before = fresh.params.read_bytes()
+    fresh.edit(file, old, new)
+    with pytest.raises(UserError) as raised:
+        fresh.configure()
+    assert message in str(raised.value)
+    assert "\n" not in str(raised.value)
+    assert fresh.params.read_bytes() == before
+
+
+def test_an_untrained_context_is_refused_unless_declared(fresh):
+    fresh.edit("conf/variant/unified-560ms.yaml", "allow_untrained_context: true", "")
+    fresh.configure()
+    with pytest.raises(UserError, match=r"unified-560ms.yaml: context: .* not trained on \[70, 2, 5\]"):
+        fresh.make("unified-offline-int8", stop="check")
+
+
+def test_conf_as_windows_saves_it_gives_the_same_settings(fresh):
+    clean = compose(fresh.conf, [])
+    for path in fresh.conf.rglob("*.yaml"):
+        path.write_text(path.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert compose(fresh.conf, []) == clean
+
+
+def test_an_edit_to_params_is_kept_until_conf_says_the_same(fresh):
+    fresh.edit("params.yaml", "context: [70, 7, 7]", "context: [70, 7, 13]")
+    fresh.edit("params.yaml", "trial_minutes: 20", "trial_minutes: 5")
+    edited = fresh.params.read_bytes()
+    with pytest.raises(UserError, match=f"conf/config.yaml: speech.trial_minutes; {TIER}: context"):
+        fresh.configure()
+    with pytest.raises(UserError, match="was edited"):
+        fresh.stage("download", "eou")
+    assert fresh.params.read_bytes() == edited
+    fresh.edit(TIER, "[70, 7, 7]", "[70, 7, 13]")
+    fresh.edit("conf/config.yaml", "trial_minutes: 20", "trial_minutes: 5")
+    assert fresh.configure().builds["unified-1120ms-int8"].archive.endswith("1600ms-standin")
+
+
+def test_a_stage_run_alone_notices_an_edit_to_conf(fresh):
+    fresh.edit(TIER, "[70, 7, 7]", "[70, 7, 13]")
+    with pytest.raises(UserError, match="has changed since"):
+        fresh.stage("download", "eou")
+
+
+def test_a_requested_build_stays_until_it_is_forgotten(fresh):
+    fresh.configure(request=["eou-160ms-fp32"])
+    assert "eou-160ms-fp32" in fresh.configure().builds
+    command(fresh.root, "nemo2onnx", "configure", "--forget", "eou-160ms-fp32")
+    assert "eou-160ms-fp32" not in fresh.settings.builds
+
+
+def test_patterns_reach_ready_configs_only_by_name(fresh):
+    conf = compose(fresh.conf, [])
+    assert matching(conf, ["offline-int8"]) == ["unified-offline-int8"]
+    assert matching(conf, ["tdt*int8"]) == ["tdt-v2-offline-int8", "tdt-v3-offline-int8"]
+    with pytest.raises(UserError, match="No build matches"):
+        matching(conf, ["int7"])
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(UserError, match="not an empty folder"):
+        Sandbox.new(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "file, affected",
+    [
+        ("release/bzip2.py", {"package"}),
+        ("graph/convert.py", {"convert"}),
+        ("calibrate/choose.py", {"calibrate"}),
+        ("release/data/sherpa.py.jinja", {"metadata", "parity"}),
+        ("standins/data/eou.nemo", {"download"}),
+        ("cli/main.py", set()),
+    ],
+)
+def test_a_change_to_the_package_restamps_only_the_stages_that_use_it(tmp_path, monkeypatch, file, affected):
+    before = {stage: stamps.stamp(stage) for stage in stamps.STAGES}
+    copy = shutil.copytree(stamps.PACKAGE, tmp_path / "nemo2onnx", ignore=shutil.ignore_patterns("__pycache__"))
+    with (copy / file).open("ab") as changed:
+        changed.write(b"\n")
+    monkeypatch.setattr(stamps, "PACKAGE", copy)
+    assert {stage for stage in before if stamps.stamp(stage) != before[stage]} == affected

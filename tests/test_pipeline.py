@@ -1,0 +1,120 @@
+"""The pipeline as users drive it, through DVC and the command line."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from workspaces import Sandbox, command
+
+from nemo2onnx.files import read_json
+
+
+def stages_run(output):
+    return set(re.findall(r"^\[(\w+ ?[\w-]*)\]$", output, re.MULTILINE))
+
+
+@pytest.fixture
+def built(demo, tmp_path):
+    """With the cache, and with hard links undone, as after a copy to another disk."""
+    return Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
+
+
+def test_a_second_run_does_nothing(built):
+    before = built.artifact("release", "SHA256SUMS").stat().st_mtime_ns
+    assert stages_run(command(built.root, "dvc", "repro").stdout) == set()
+    assert built.artifact("release", "SHA256SUMS").stat().st_mtime_ns == before
+    assert command(built.root, "nemo2onnx", "list").stdout.count(" built ") == len(built.settings.builds)
+
+
+def test_editing_a_tier_rebuilds_it_alone_and_a_new_tier_is_one_file(built):
+    built.edit("conf/variant/nemotron-1120ms.yaml", "[56, 13]", "[42, 13]\nallow_untrained_context: true")
+    assert re.search(r"nemotron-1120ms-int8 +out of date", command(built.root, "nemo2onnx", "list").stdout)
+    assert stages_run(command(built.root, "dvc", "repro").stdout) == {
+        *(f"{stage} nemotron-1120ms" for stage in ("export", "reference")),
+        *(f"{stage} nemotron-1120ms-int8" for stage in ("metadata", "parity", "package")),
+        "report",
+    }
+    assert read_json(built.artifact("bundles", "nemotron-1120ms-int8", "manifest.json"))["settings"]["context"] == [
+        42,
+        13,
+    ]
+
+    (built.conf / "variant/eou-1280ms.yaml").unlink()
+    (built.conf / "variant/slow.yaml").write_text("defaults: [/family/unified@_here_, _self_]\ncontext: [70, 7, 13]\n")
+    first = command(built.root, "dvc", "repro", check=False)
+    assert first.returncode
+    assert "Run the same command again" in first.stdout
+    assert stages_run(command(built.root, "dvc", "repro", "package@slow-int8").stdout) == {
+        *(f"{stage} slow" for stage in ("export", "reference")),
+        *(f"{stage} slow-int8" for stage in ("metadata", "parity", "package")),
+    }
+    command(built.artifact("release"), "sha256sum", "--check", "SHA256SUMS")
+    offered = built.artifact("release", "SHA256SUMS").read_text().split()[1::2]
+    assert sorted(offered) == sorted(path.name for path in built.artifact("release").glob("*.bz2"))
+    assert any("1600ms" in name for name in offered)
+    assert not any("120m-streaming-fp16" in name for name in offered)
+
+
+def test_build_takes_overrides_and_carries_on_past_a_failure(built):
+    done = command(
+        built.root,
+        "nemo2onnx",
+        "build",
+        "eou-1280ms-fp16",
+        "unified-onnx-asr-int8",
+        "gates.fp16.encoder=1e-9",
+        check=False,
+    )
+    assert done.returncode == 1
+    assert "Traceback" not in done.stdout
+    assert "No fp16 plan keeps the accuracy" in done.stdout
+    assert re.search(r"eou-1280ms-fp16 +not built", done.stdout)
+    assert re.search(r"unified-onnx-asr-int8 +built", done.stdout)
+    assert "streaming-fp16" not in built.artifact("release", "SHA256SUMS").read_text()
+
+
+def test_another_workspace_gives_the_same_bytes(demo, tmp_path):
+    """In another folder, on one core, with another umask, time zone and hash seed."""
+    other = Sandbox.new(tmp_path / "un autre dépôt")
+    script = """
+import os, sys
+os.umask(0o077)
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from pathlib import Path
+sys.path.insert(0, sys.argv[1])
+from workspaces import Sandbox
+Sandbox(Path.cwd()).make_all()
+"""
+    command(
+        other.root,
+        sys.executable,
+        "-c",
+        script,
+        Path(__file__).parent,
+        TZ="Asia/Tokyo",
+        PYTHONHASHSEED="7",
+        OMP_NUM_THREADS="1",
+    )
+    ours, theirs = (workspace.artifact("release", "SHA256SUMS").read_text() for workspace in (other, demo))
+    assert len(ours.splitlines()) == len(other.settings.builds)
+    assert ours == theirs
+
+
+def test_a_release_without_the_hub_says_what_to_do(tmp_path):
+    workspace = Sandbox.new(tmp_path / "release", "release")
+    done = command(workspace.root, "nemo2onnx", "build", "eou-160ms-int8", check=False, HF_HUB_OFFLINE="1")
+    assert done.returncode == 1
+    assert "give its path as `file` in conf/checkpoint/eou.yaml" in done.stdout
+    assert "Traceback" not in done.stdout
+
+
+def test_running_a_bundle_imports_neither_torch_nor_nemo_and_telemetry_is_off(tmp_path):
+    script = """
+import os, sys, nemo2onnx.runtime.recognizer, nemo2onnx.stages.parity, nemo2onnx.stages.calibrate
+assert not {"torch", "nemo"} & set(sys.modules)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    command(tmp_path, sys.executable, "-c", script, ORT_DISABLE_TELEMETRY="0")

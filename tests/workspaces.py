@@ -1,0 +1,91 @@
+"""Drive workspaces from tests: as a user does, or one stage at a time in this process."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from nemo2onnx.cli import init
+from nemo2onnx.config.compose import compose
+from nemo2onnx.config.params import read_params
+from nemo2onnx.stages.configure import configure
+from nemo2onnx.stages.runner import run_stage
+from nemo2onnx.workspace import Workspace
+
+
+def command(folder, *arguments, check=True, **variables):
+    """Run a program of this environment. The result's `stdout` holds both output streams."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        [*map(str, arguments)],
+        cwd=folder,
+        env={**os.environ, "PATH": path, **variables},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert not check or done.returncode == 0, done.stdout
+    return done
+
+
+class Sandbox(Workspace):
+    @classmethod
+    def new(cls, root, profile="demo"):
+        init.run(root, profile, None)
+        return cls(root)
+
+    @classmethod
+    def copy_of(cls, workspace, root):
+        """Without DVC's cache, which only doubles the size: `dvc commit` restores it where a test needs it."""
+        shutil.copytree(workspace.root, root, ignore=shutil.ignore_patterns("cache"), copy_function=shutil.copyfile)
+        sandbox = cls(root)
+        sandbox.configure()
+        return sandbox
+
+    @property
+    def settings(self):
+        return read_params(self.params)
+
+    def configure(self, *overrides, request=()):
+        return configure(self, compose(self.conf, overrides), overrides, request)
+
+    def stage(self, stage, key):
+        """Like DVC, clear the stage's output first."""
+        folders = {"download": "checkpoints", "check": "architectures", "calibrate": "plans", "metadata": "bundles"}
+        weights = {"convert": f"{key}-fp32", "quantize": key}
+        output = (
+            self.artifact("weights", weights[stage])
+            if stage in weights
+            else self.artifact(folders.get(stage, stage), key)
+        )
+        shutil.rmtree(output, ignore_errors=True)
+        run_stage(self, stage, key)
+
+    def steps(self, key):
+        """The stages that lead to one build, each with its key."""
+        build = self.settings.builds[key]
+        quantized = [] if build.precision == "fp32" else ["calibrate", "quantize"]
+        return {
+            **dict.fromkeys(["download", "check", "speech", "convert"], build.checkpoint),
+            **dict.fromkeys(["export", "reference"], build.variant),
+            **dict.fromkeys(quantized, f"{build.checkpoint}-{build.precision}"),
+            **dict.fromkeys(["metadata", "parity", "package"], key),
+        }
+
+    def make(self, key, start="download", stop="package"):
+        """Quicker than DVC, which starts a Python for each stage."""
+        steps = self.steps(key)
+        stages = list(steps)
+        for stage in stages[stages.index(start) : stages.index(stop) + 1]:
+            self.stage(stage, steps[stage])
+
+    def make_all(self, prefix=""):
+        keys = [key for key in self.settings.builds if key.startswith(prefix)]
+        for step in dict.fromkeys(step for key in keys for step in self.steps(key).items()):
+            self.stage(*step)
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text("utf-8")
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new), "utf-8")
