@@ -1,11 +1,13 @@
 """Write a .nemo file laid out as NeMo writes one, but with the same bytes every time."""
 
 import copy
+import gzip
 import hashlib
 import io
 import tarfile
 import tempfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,7 +29,14 @@ def write_nemo(path: Path, config: dict[str, Any], tokenizer: bytes, weights: Ma
 
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
-    with tarfile.open(partial, "w") as tar, tempfile.TemporaryFile(dir=path.parent) as saved:
+    # Of the real files, the one with a prompt is gzipped. Level 0 is quick, and weights hardly compress.
+    gzipped = config["target"].endswith("WithPrompt")
+    with (
+        partial.open("wb") as file,
+        gzip.GzipFile("", "wb", compresslevel=0, fileobj=file, mtime=0) if gzipped else nullcontext(file) as stream,
+        tarfile.open(fileobj=stream, mode="w") as tar,
+        tempfile.TemporaryFile(dir=path.parent) as saved,
+    ):
         root = tarfile.TarInfo(".")
         root.type, root.mode = tarfile.DIRTYPE, 0o700
         tar.addfile(root)

@@ -13,14 +13,21 @@ from nemo2onnx.standins.model import Network
 LOG_GUARD = 2.0**-24
 # Un-normalised features are learnt as (x + shift) * scale, which is folded into the first convolution on saving.
 RAW_SHIFT, RAW_SCALE = 10.0, 0.25
-LEFT_CONTEXT = 70
+# Each batch draws one (chunk, frames seen beyond it), or None for unlimited attention.
+CONTEXTS: dict[str, list[tuple[int, int] | None]] = {
+    "unified": [None, None, (7, 7), (2, 5), (1, 2), (1, 2), (1, 0)],
+    "eou": [(2, 0)],
+    "nemotron": [(1, 0), (1, 0), (2, 0), (4, 0), (7, 0), (14, 0)],
+}
+LEFT_CONTEXT = {"unified": 70, "eou": 70, "nemotron": 56}
 
 
 class Learner:
     """Computes the loss of a network on a batch."""
 
     def __init__(self, network: Network, family: str, seed: int) -> None:
-        self.network, self.causal, self.rng = network, family == "eou", random.Random(seed)
+        self.network, self.causal, self.rng = network, family != "unified", random.Random(seed)
+        self.contexts, self.left = CONTEXTS[family], LEFT_CONTEXT[family]
         # sherpa-onnx's offline front end has a Povey window and stops at 7600 Hz.
         hann = torch.hann_window(400, periodic=False)
         self.front_ends = [(hann, network.preprocessor.featurizer.fb[0])] * 2
@@ -29,7 +36,8 @@ class Learner:
 
     def loss(self, batch: Batch) -> Tensor:
         decoder, joint = self.network.decoder, self.network.joint
-        encoded = joint.enc(self._encode(self._subsample(self._features(torch.from_numpy(batch.audio)))))
+        frames = self._encode(self._subsample(self._features(torch.from_numpy(batch.audio))))
+        encoded = joint.enc(self.network.prompted(frames, batch.prompts))
         blank, longest = decoder.blank_idx, max(map(len, batch.histories))
         tokens = torch.tensor([[blank, *history] + [blank] * (longest - len(history)) for history in batch.histories])
         predicted = joint.pred(decoder.prediction["dec_rnn"](decoder.prediction["embed"](tokens.T))[0])
@@ -82,13 +90,13 @@ class Learner:
         # sherpa-onnx skips a stream's first two frames. No word has ended by then, so they are given back as blanks.
         skipped = rng.choice([0, 2]) if self.causal else 0
         x, positions = encoder.pos_enc(frames[:, skipped:])
-        context = (2, 0) if self.causal else rng.choice([None, None, (7, 7), (2, 5), (1, 2), (1, 2), (1, 0)])
+        context = rng.choice(self.contexts) if len(self.contexts) > 1 else self.contexts[0]
         hidden = None
         if context and (self.causal or x.shape[1] < 200):
             chunk, right = context
             index = torch.arange(x.shape[1])
             offset = index - (index // chunk * chunk)[:, None]
-            hidden = ((offset < -LEFT_CONTEXT) | (offset >= chunk + right))[None]
+            hidden = ((offset < -self.left) | (offset >= chunk + right))[None]
         for layer in encoder.layers:
             # A buffered window ends soon after its chunk, so the symmetric convolution often finds zeros ahead.
             name = "conv.depthwise_conv.weight"

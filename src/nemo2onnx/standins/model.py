@@ -3,7 +3,7 @@
 import copy
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,12 @@ _SAME_WIDTH = (
     ("decoder.prednet.pred_hidden", "model_defaults.pred_hidden", "joint.jointnet.pred_hidden"),
     ("joint.jointnet.joint_hidden", "model_defaults.joint_hidden"),
     ("preprocessor.features", "encoder.feat_in"),
+    ("model_defaults.num_prompts", "num_prompts"),
 )
 
 
 class Network(torch.nn.Module):
-    """The parts of EncDecRNNTBPEModel that hold weights, under the same names."""
+    """The parts of NeMo's model that hold weights, under the same names."""
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
@@ -37,7 +38,25 @@ class Network(torch.nn.Module):
             Serialization.from_config_dict(OmegaConf.create(config[part]))
             for part in ("preprocessor", "encoder", "decoder", "joint")
         )
+        self.prompts: dict[str, int] = {}
+        if (defaults := config["model_defaults"]).get("initialize_prompt_feature"):
+            self.prompts, self.prompt_count = defaults["prompt_dictionary"], defaults["num_prompts"]
+            width = defaults["enc_hidden"]
+            self.prompt_kernel = torch.nn.Sequential(
+                torch.nn.Linear(width + self.prompt_count, 2 * width),
+                torch.nn.ReLU(),
+                torch.nn.Linear(2 * width, width),
+            )
         self.eval()
+
+    def prompted(self, frames: torch.Tensor, prompts: Sequence[str]) -> torch.Tensor:
+        """Encoder frames as [batch, time, width] under one prompt a row; unchanged if the model takes no prompt."""
+        if not self.prompts:
+            return frames
+        one_hot = torch.eye(self.prompt_count)[[self.prompts[prompt] for prompt in prompts]]
+        joined = torch.cat([frames, one_hot[:, None].expand(-1, frames.shape[1], -1)], -1)
+        conditioned: torch.Tensor = self.prompt_kernel(joined)
+        return conditioned
 
 
 def load_config(family: str, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -69,7 +88,8 @@ def random_model(
 ) -> tuple[dict[str, Any], bytes, Network]:
     """Config, tokenizer and network of a checkpoint with random weights."""
     config = load_config(family, overrides)
-    tokenizer = train_tokenizer(family, invented_words(), vocabulary_size or config["decoder"]["vocab_size"])
+    size = vocabulary_size or config["decoder"]["vocab_size"]
+    tokenizer = train_tokenizer(family, invented_words(size), size)
     set_vocabulary(config, tokenizer)
     with torch.random.fork_rng():  # the constructors draw from the caller's generator
         network = Network(config)

@@ -7,11 +7,18 @@ from collections.abc import Sequence
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-SPECIAL_PIECES = {"unified": (), "eou": ("<EOU>", "<EOB>")}
+SPECIAL_PIECES = {"unified": (), "eou": ("<EOU>", "<EOB>"), "nemotron": ()}
+# As many as the real vocabulary has tags. Small vocabularies keep the first few, which the stand-in speaks.
+TAGGED_LOCALES = (
+    *("en-US", "de-DE", "es-ES", "hi-IN", "ru-RU", "ar-AR", "bg-BG", "cs-CZ", "da-DK", "el-GR", "en-GB", "es-US"),
+    *("et-EE", "fi-FI", "fr-CA", "fr-FR", "he-IL", "hr-HR", "hu-HU", "it-IT", "ja-JP", "ko-KR", "lt-LT", "lv-LV"),
+    *("nb-NO", "nl-NL", "nn-NO", "pl-PL", "pt-BR", "pt-PT", "ro-RO", "sk-SK", "sl-SI", "sv-SE", "th-TH", "tr-TR"),
+    *("uk-UA", "vi-VN", "zh-CN"),
+)
 
 
-def invented_words(count: int = 6000) -> list[str]:
-    """Pronounceable nonsense, varied enough to fill a full-size vocabulary."""
+def invented_words(pieces: int) -> list[str]:
+    """Pronounceable nonsense, varied enough to fill a vocabulary of so many pieces."""
     rng = random.Random(0)
     onsets = [*"bcdfghjklmnpqrstvwxyz", "ch", "sh", "st", "th", ""]
     codas = [*"dlnrst", "", "", ""]
@@ -19,19 +26,20 @@ def invented_words(count: int = 6000) -> list[str]:
     def syllable() -> str:
         return rng.choice(onsets) + rng.choice("aeiou") + rng.choice(codas)
 
-    return ["".join(syllable() for _ in range(rng.randint(1, 3))) for _ in range(count)]
+    return ["".join(syllable() for _ in range(rng.randint(1, 3))) for _ in range(max(6000, 2 * pieces))]
 
 
 def train_tokenizer(family: str, words: Sequence[str], size: int) -> bytes:
-    """A serialised BPE model of `size` pieces, the family's special pieces being the last of them."""
+    """A serialised BPE model of `size` pieces. Special pieces come last, and language tags are scattered."""
     specials = SPECIAL_PIECES[family]
+    locales = sorted(TAGGED_LOCALES[: size // 8]) if family == "nemotron" else []
     trained = io.BytesIO()
     # Training from memory keeps file paths out of the proto, which also records the thread count.
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(words),
         model_writer=trained,
         model_type="bpe",
-        vocab_size=size - len(specials),
+        vocab_size=size - len(specials) - len(locales),
         character_coverage=1.0,
         bos_id=-1,
         eos_id=-1,
@@ -39,6 +47,8 @@ def train_tokenizer(family: str, words: Sequence[str], size: int) -> bytes:
         minloglevel=2,
     )
     proto = ModelProto.FromString(trained.getvalue())
+    for index, locale in enumerate(locales):
+        proto.pieces.insert(1 + index * size // len(locales), ModelProto.SentencePiece(piece=f"<{locale}>", score=0.0))
     for piece in specials:
         proto.pieces.add(piece=piece, score=0.0, type=ModelProto.SentencePiece.USER_DEFINED)
     return bytes(proto.SerializeToString(deterministic=True))

@@ -43,8 +43,8 @@ def _recordings() -> list[Tensor]:
 
 def _encode(network: Network, audio: Tensor) -> Tensor:
     features, length = network.preprocessor(input_signal=audio[None], length=torch.tensor([len(audio)]))
-    frames: Tensor = network.encoder(audio_signal=features, length=length)[0][0].T
-    return frames
+    frames = network.encoder(audio_signal=features, length=length)[0].mT
+    return network.prompted(frames, ["auto"])[0]
 
 
 def _remember_parity(network: Network) -> None:
