@@ -30,6 +30,7 @@ stages:
         - artifacts/speech/${key}/calibration
         - artifacts/speech/${key}/trial
         - artifacts/speech/${key}/gates
+        - artifacts/speech/${key}/evaluation
   convert:
     foreach: ${checkpoints}
     do:
@@ -115,16 +116,30 @@ stages:
       metrics:
         - artifacts/parity/${key}.json: {cache: false}
   package:
-    foreach: ${builds}
+    foreach: ${packages}
     do:
       cmd: python stages/package.py ${key}
       deps: [artifacts/stamps/package, "artifacts/bundles/${key}", "artifacts/parity/${key}.json"]
       outs:
         - artifacts/release/${item.archive}.tar.bz2
         - artifacts/packed/${key}.sha256: {cache: false}
+  evaluate:
+    foreach: ${builds}
+    do:
+      cmd: python stages/evaluate.py ${key}
+      deps:
+        - artifacts/stamps/evaluate
+        - artifacts/bundles/${key}
+        - artifacts/parity/${key}.json
+        - artifacts/speech/${item.checkpoint}/evaluation
+      outs: ["artifacts/evaluation/${key}.clips.json"]
+      metrics:
+        - artifacts/evaluation/${key}.json: {cache: false}
 
   report:
     cmd: python stages/report.py
-    deps: [artifacts/stamps/report, artifacts/packed, artifacts/parity]
+    deps: [artifacts/stamps/report, artifacts/parity, artifacts/evaluation]
+    params: [builds]
+    outs: [artifacts/report.html]
     plots:
-      - artifacts/builds.csv: {cache: false, x: latency_ms, y: real_time_factor, template: scatter}
+      - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, template: scatter}

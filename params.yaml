@@ -2,8 +2,10 @@
 profile: release
 overrides: []
 requested: []
-conf_hash: sha256:0c7aea995912de38f7c5672c56041954b7bd30b7b381e571cb297e1fe1dd2563
-speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0}
+swept: []
+swept_variants: {}
+conf_hash: sha256:ba9a5b45c7835ae1b96e26d27cd172fc0ac4b51cab81ec3943143dcd8c3f4892
+speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
   blockwise_layer_error: 0.03
@@ -20,12 +22,12 @@ gates:
     near_tie: 0.1
     words: {share: 0.02, floor: 1}
   int8:
-    encoder: 0.2
+    encoder: 0.14
     heads: 0.1
     near_tie: null
     words: {share: 0.08, floor: 2}
   int4:
-    encoder: 0.5
+    encoder: 0.35
     heads: 0.1
     near_tie: null
     words: {share: 0.15, floor: 3}
@@ -43,6 +45,18 @@ checkpoints:
       notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
     speech: null
     languages: []
+    recorded_text: null
+  nemotron:
+    name: nemotron-3.5-asr-streaming-0.6b
+    kind: real
+    file: null
+    hub: {repo: nvidia/nemotron-3.5-asr-streaming-0.6b, filename: nemotron-3.5-asr-streaming-0.6b.nemo, revision: ea30d66debe3740a08b573244286791d423d6b3e,
+      sha256: 210214ed94039bf6bfbb9a047c7fa289628db75b103e2bf6381fa78285436a74}
+    standin: nemotron
+    cards: [bias.md, explainability.md, privacy.md, safety.md]
+    licence: {name: OpenMDW-1.1, url: 'https://openmdw.ai/license/1-1/', notice: The model is by NVIDIA Corporation.}
+    speech: null
+    languages: [de-DE, es-ES, hi-IN, ru-RU]
     recorded_text: null
   unified:
     name: parakeet-unified-en-0.6b
@@ -66,6 +80,7 @@ variants:
     context: [70, 1]
     allow_untrained_context: false
     archive: null
+    suffix: null
   eou-160ms:
     checkpoint: eou
     target: sherpa-onnx
@@ -73,6 +88,47 @@ variants:
     context: [70, 1]
     allow_untrained_context: false
     archive: null
+    suffix: null
+  nemotron-1120ms:
+    checkpoint: nemotron
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [56, 13]
+    allow_untrained_context: false
+    archive: sherpa-onnx-{name}-{latency}ms-{precision}
+    suffix: null
+  nemotron-160ms:
+    checkpoint: nemotron
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [56, 1]
+    allow_untrained_context: true
+    archive: sherpa-onnx-{name}-{latency}ms-{precision}
+    suffix: null
+  nemotron-320ms:
+    checkpoint: nemotron
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [56, 3]
+    allow_untrained_context: false
+    archive: sherpa-onnx-{name}-{latency}ms-{precision}
+    suffix: null
+  nemotron-560ms:
+    checkpoint: nemotron
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [56, 6]
+    allow_untrained_context: false
+    archive: sherpa-onnx-{name}-{latency}ms-{precision}
+    suffix: null
+  nemotron-80ms:
+    checkpoint: nemotron
+    target: sherpa-onnx
+    mode: cache-aware
+    context: [56, 0]
+    allow_untrained_context: false
+    archive: sherpa-onnx-{name}-{latency}ms-{precision}
+    suffix: null
   unified-1120ms:
     checkpoint: unified
     target: sherpa-onnx
@@ -80,6 +136,7 @@ variants:
     context: [70, 7, 7]
     allow_untrained_context: false
     archive: null
+    suffix: null
   unified-240ms:
     checkpoint: unified
     target: sherpa-onnx
@@ -87,6 +144,7 @@ variants:
     context: [70, 1, 2]
     allow_untrained_context: false
     archive: null
+    suffix: null
   unified-560ms:
     checkpoint: unified
     target: sherpa-onnx
@@ -94,6 +152,7 @@ variants:
     context: [70, 2, 5]
     allow_untrained_context: true
     archive: null
+    suffix: null
   unified-offline:
     checkpoint: unified
     target: sherpa-onnx
@@ -101,15 +160,36 @@ variants:
     context: []
     allow_untrained_context: false
     archive: null
+    suffix: null
 quantizations:
   eou-fp16: {checkpoint: eou, precision: fp16}
   eou-int8: {checkpoint: eou, precision: int8}
+  nemotron-int8: {checkpoint: nemotron, precision: int8}
   unified-int8: {checkpoint: unified, precision: int8}
 builds:
   eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16}
   eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms}
+  nemotron-1120ms-int8: {variant: nemotron-1120ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-1120ms-int8}
+  nemotron-160ms-int8: {variant: nemotron-160ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-160ms-int8}
+  nemotron-320ms-int8: {variant: nemotron-320ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-320ms-int8}
+  nemotron-560ms-int8: {variant: nemotron-560ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8}
+  nemotron-80ms-int8: {variant: nemotron-80ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-80ms-int8}
   unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms}
   unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms}
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
-digest: sha256:fe84516d0c07450edc948ae46a2ff09cbaec4bd722f973a3459a577cd9c02bfc
+packages:
+  eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16}
+  eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms}
+  nemotron-1120ms-int8: {variant: nemotron-1120ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-1120ms-int8}
+  nemotron-160ms-int8: {variant: nemotron-160ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-160ms-int8}
+  nemotron-320ms-int8: {variant: nemotron-320ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-320ms-int8}
+  nemotron-560ms-int8: {variant: nemotron-560ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8}
+  nemotron-80ms-int8: {variant: nemotron-80ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-80ms-int8}
+  unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms}
+  unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms}
+  unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
+  unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
+digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
+  conf_hash: x1f5c2578c179, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x4ca4cd237169, checkpoints: x7d2c187366b7,
+  variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}

@@ -17,7 +17,7 @@ TIER = "conf/variant/unified-1120ms.yaml"
 def test_the_checkouts_params_are_current_and_name_the_stock_archives():
     params = read_params(CHECKOUT / "params.yaml")
     assert params.conf_hash == conf_hash(CHECKOUT / "conf"), "run: nemo2onnx configure"
-    assert read_values(CHECKOUT / "params.yaml")[1]
+    assert not read_values(CHECKOUT / "params.yaml")[1]
     unified = "sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-"
     assert {build.archive for build in params.builds.values()} == {
         *(unified + tier for tier in ("non-streaming", "streaming-1120ms", "streaming-560ms", "streaming-240ms")),
@@ -32,7 +32,7 @@ def test_the_checkouts_params_are_current_and_name_the_stock_archives():
     [
         (TIER, "context:", "contxt:", f"{TIER}: contxt is not a setting. Did you mean `context`?"),
         (TIER, "[70, 7, 7]", "[70, 7]", f"{TIER}: context must be [left, chunk, right]"),
-        (TIER, "[70, 7, 7]", "[70, 13, 7]", "a chunk of 13 frames must divide"),
+        ("conf/family/eou.yaml", "[70, 1]", "[70, 2]", "a chunk of 3 frames must divide"),
         (TIER, "[70, 7, 7]", "[70, 0, 7]", "at least one frame"),
         (TIER, "[70, 7, 7]", "[70, seven, 7]", f"{TIER}: context.1: Input should be a valid integer, not 'seven'"),
         (TIER, "[70, 7, 7]", "[70, 7, 7", f"{TIER}, line "),

@@ -158,7 +158,7 @@ def test_a_float16_overflow_that_the_cpu_kernels_hide(sandbox):
         )
 
     rewrite(sandbox, "eou-1280ms-fp16", "streaming_encoder.fp16.onnx", apply)
-    assert refused(sandbox, "eou-1280ms-fp16")[0] == {"fp16 arithmetic"}
+    assert refused(sandbox, "eou-1280ms-fp16")[0] == {"fp16 arithmetic", "fp16 arithmetic, worst clip"}
 
 
 def test_a_bundle_changed_after_its_gates_is_not_packed(sandbox):

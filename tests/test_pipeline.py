@@ -33,7 +33,7 @@ def test_editing_a_tier_rebuilds_it_alone_and_a_new_tier_is_one_file(built):
     assert re.search(r"nemotron-1120ms-int8 +out of date", command(built.root, "nemo2onnx", "list").stdout)
     assert stages_run(command(built.root, "dvc", "repro").stdout) == {
         *(f"{stage} nemotron-1120ms" for stage in ("export", "reference")),
-        *(f"{stage} nemotron-1120ms-int8" for stage in ("metadata", "parity", "package")),
+        *(f"{stage} nemotron-1120ms-int8" for stage in ("metadata", "parity", "package", "evaluate")),
         "report",
     }
     assert read_json(built.artifact("bundles", "nemotron-1120ms-int8", "manifest.json"))["settings"]["context"] == [
@@ -113,7 +113,8 @@ def test_a_release_without_the_hub_says_what_to_do(tmp_path):
 
 def test_running_a_bundle_imports_neither_torch_nor_nemo_and_telemetry_is_off(tmp_path):
     script = """
-import os, sys, nemo2onnx.runtime.recognizer, nemo2onnx.stages.parity, nemo2onnx.stages.calibrate
+import os, sys, nemo2onnx.api, nemo2onnx.cli.transcribe, nemo2onnx.cli.evaluate
+import nemo2onnx.stages.parity, nemo2onnx.stages.calibrate
 assert not {"torch", "nemo"} & set(sys.modules)
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """

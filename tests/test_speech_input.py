@@ -25,7 +25,7 @@ def test_manifest_as_people_save_it(tmp_path, monkeypatch):
     ]
     (tmp_path / "m.jsonl").write_bytes("\r\n".join(lines).encode())
     assert read_manifest(tmp_path / "m.jsonl") == [
-        Row(tmp_path / "clips/é.wav", "café\u2028crème", 0.0, 2.0, 1),
+        Row(tmp_path / "clips/é.wav", "café\u2028crème", 0.0, 2.0, 1, "fr"),
         Row(tmp_path / "/data/b.flac", "", 1.5, None, 3),
         Row(tmp_path / "home/c.wav", "c", 0.0, None, 4),
         Row(tmp_path / "~take2.wav", "d", 0.0, None, 5),
@@ -104,7 +104,7 @@ def test_spans_and_rounded_durations(ramp, offset, duration, start, stop):
 
 
 def test_offset_past_the_end(ramp):
-    with pytest.raises(UserError, match=r"ramp\.wav is 4\.096 s long.*5 s"):
+    with pytest.raises(UserError, match=r"ramp\.wav holds no audio at 5 s"):
         read_audio(ramp, 5)
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from nemo2onnx.cli import init
+from nemo2onnx.config.builds import Extras
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
 from nemo2onnx.stages.configure import configure
@@ -48,7 +49,9 @@ class Sandbox(Workspace):
         return read_params(self.params)
 
     def configure(self, *overrides, request=()):
-        return configure(self, compose(self.conf, overrides), overrides, request)
+        extras = Extras.read(self.params)
+        extras.requested.update(request)
+        return configure(self, compose(self.conf, overrides), overrides, extras)
 
     def stage(self, stage, key):
         """Like DVC, clear the stage's output first."""

@@ -17,9 +17,9 @@ from nemo2onnx.calibrate.choose import RECIPES, Layer, choose, observed_layers
 from nemo2onnx.config.settings import Calibration
 from nemo2onnx.graph.save import save_whole
 from nemo2onnx.graph.store import Weights
-from nemo2onnx.parity.half_precision import _with_true_rounding
 from nemo2onnx.quantize import apply, formats
 from nemo2onnx.quantize.plan import Layers, Plan
+from nemo2onnx.quantize.true_rounding import with_true_rounding
 from nemo2onnx.runtime.session import Session
 
 # The operators that each may quantize. Ours leave convolutions float, so the second is the like-for-like baseline.
@@ -71,4 +71,4 @@ class Variants:
             weights, model = Weights(self._folder, Path(scratch)), onnx.load(self._graph, load_external_data=False)
             save_whole(apply.quantize_graph(model, weights, plan.layers[precision], precision), weights, path)
         if precision == "fp16":  # a CPU would otherwise compute these products in float32
-            _with_true_rounding(path, path)
+            with_true_rounding(path, path)

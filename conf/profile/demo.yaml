@@ -2,3 +2,4 @@
 name: demo
 checkpoints: standin
 speech: shipped
+evaluation_minutes: 0.5

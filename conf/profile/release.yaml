@@ -1,3 +1,4 @@
 name: release
 checkpoints: real
 speech: librispeech
+evaluation_minutes: 2

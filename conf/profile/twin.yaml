@@ -2,3 +2,4 @@
 name: twin
 checkpoints: twin
 speech: shipped
+evaluation_minutes: 0.25

@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from nemo2onnx.arrays import Floats, relative_error
 from nemo2onnx.config.settings import WordBudget
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 
 # Fewer words than this can vanish in a near-tie; more cannot.
 TELLING_WORDS = 3
+WORST_CLIP_ALLOWANCE = 2.5
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,14 @@ class Check:
 
 def failures(checks: list[Check]) -> list[Check]:
     return [check for check in checks if check.verdict == "failed"]
+
+
+def compare_frames(name: str, actual: Mapping[str, Floats], exact: Mapping[str, Floats], limit: float) -> list[Check]:
+    """Relative error over all the clips, and of the worst. On trained weights that is two or three times as large."""
+    errors = {clip: relative_error(frames, exact[clip]) for clip, frames in actual.items()}
+    worst = Check.worst(f"{name}, worst clip", WORST_CLIP_ALLOWANCE * limit, errors)
+    overall = math.sqrt(np.average(np.square(list(errors.values())), weights=[len(exact[clip]) for clip in errors]))
+    return [Check(name, limit, overall, worst.clip), worst]
 
 
 def compare_texts(

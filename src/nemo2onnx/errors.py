@@ -1,5 +1,6 @@
 """Failures that reach users as a message instead of a traceback."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ class UserError(Exception):
 def exit_on_error() -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:  # the reader has what it wanted, as `head` does
+        os._exit(141)
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
     except MemoryError:

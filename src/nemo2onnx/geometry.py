@@ -57,10 +57,15 @@ class Geometry:
         return self.step * SUBSAMPLING
 
     @property
+    def window_left(self) -> int:
+        """Frames before the chunk in a buffered window. The mask's grid starts with the window, so: whole chunks."""
+        return -(-self.left // self.chunk) * self.chunk
+
+    @property
     def window_mels(self) -> int:
         """Mel frames in one full-sized call."""
         if self.mode == "buffered":
-            return (self.left + self.chunk + self.right) * SUBSAMPLING
+            return (self.window_left + self.chunk + self.right) * SUBSAMPLING
         return self.step_mels + (OVERLAP_MELS if self.mode == "cache-aware" else 0)
 
     @property

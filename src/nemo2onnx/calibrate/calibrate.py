@@ -18,6 +18,7 @@ from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.apply import quantize_weights
 from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
+from nemo2onnx.quantize.true_rounding import with_true_rounding
 from nemo2onnx.release.models import write_models
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.speech.audio import SAMPLE_RATE
@@ -123,9 +124,10 @@ def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan
     folder.mkdir()
     quantize_weights(Weights(job.weights), plan, folder)
     files = {graph: ModelFile.at(graph, job.precision if graph == "encoder" else "int8") for graph in graphs}
-    recognizer = Recognizer.load(
-        job.model, geometry, write_models(graphs, files, Weights(job.weights, folder), plan, {}, folder)
-    )
+    paths = write_models(graphs, files, Weights(job.weights, folder), plan, {}, folder)
+    if job.precision == "fp16":
+        paths["encoder"] = with_true_rounding(paths["encoder"], folder / "rounded.onnx")
+    recognizer = Recognizer.load(job.model, geometry, paths)
     shutil.rmtree(folder)
     return recognizer
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from nemo2onnx.arrays import Floats, relative_error
-from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.arrays import Floats
+from nemo2onnx.checks import Check, compare_frames, compare_texts
 from nemo2onnx.config.settings import Calibration, QuantizedGates
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.speech.clips import Clip
@@ -36,12 +36,9 @@ def try_plan(
     short = [clip for clip in clips if clip.name in HARD_CLIPS and clip.name != "long"]
     mixed = list(dict.fromkeys([*short, *list(languages.values())[:BATCH], *clips[:2]]))
     batched = {clip.name: frames for clip, frames in zip(mixed, quantized.frames(*mixed), strict=True)}
-    checks = [
-        Check.worst(
-            name, gates.encoder, {n: relative_error(frames[n], exact.frames[n]) for n in frames if n != "silence"}
-        )
-        for name, frames in (("encoder", heard.frames), ("encoder in a batch", batched))
-    ]
+    checks = []
+    for name, frames in (("encoder", heard.frames), ("encoder in a batch", batched)):
+        checks += compare_frames(name, {n: frames[n] for n in frames if n != "silence"}, exact.frames, gates.encoder)
     if not text:
         return [*checks, *map(Check.needs_text, ("extra word errors", *HARD_CLIPS, "batch against alone"))]
     if not any(map(words, exact.texts.values())):

@@ -21,5 +21,5 @@ def check_geometry(architecture: Architecture, geometry: Geometry, allow_untrain
         trained = " x ".join(str(sorted(set(sizes))) for sizes in zip(*alike, strict=True))
         raise UserError(
             f"context: the checkpoint was not trained on {list(geometry.context)}, only on {trained}. "
-            "Set `allow_untrained_context: true` to build it all the same."
+            "A variant's file can set `allow_untrained_context: true` to build it all the same."
         )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nemo2onnx.config.builds import matching
+from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
@@ -11,5 +11,9 @@ from nemo2onnx.workspace import Workspace
 def run(reset: bool, forget: list[str]) -> None:
     workspace = Workspace.find(Path.cwd())
     conf = compose(workspace.conf, [])
-    params = configure(workspace, conf, forget=matching(conf, forget), reset=reset)
+    extras = Extras() if reset else Extras.read(workspace.params)
+    dropped = set(matching(extras.added_to(conf), forget))
+    extras.requested -= dropped
+    extras.swept -= dropped
+    params = configure(workspace, conf, extras=extras, reset=reset)
     print(f"params.yaml lists {len(params.builds)} builds.")

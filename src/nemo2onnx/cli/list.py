@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from nemo2onnx.cli.pipeline import build_states, open_pipeline
+from nemo2onnx.cli.table import build_table
 from nemo2onnx.config.builds import possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
-from nemo2onnx.release.table import build_table
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
@@ -16,8 +16,8 @@ def run(all: bool) -> None:
     overrides = read_params(workspace.params).overrides
     conf = compose(workspace.conf, overrides)
     params = configure(workspace, conf, overrides)  # DVC sees an edit to conf/ only through params.yaml
-    with open_pipeline(workspace) as repo:
-        states = build_states(repo, workspace, params)
+    with open_pipeline(workspace, params) as repo:
+        states = build_states(repo, workspace, params, {key: key in params.packages for key in params.builds})
     on_request = [key for key in possible_builds(conf) if key not in states]
     print(build_table(workspace, params, states | dict.fromkeys(on_request if all else [], "on request")))
     if overrides:

@@ -2,9 +2,28 @@
 
 import argparse
 import importlib
+import io
+import sys
 from pathlib import Path
 
 from nemo2onnx.errors import exit_on_error
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def numbers(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
+def precisions(text: str) -> list[str]:
+    names = [part.strip().lower() for part in text.split(",")]
+    if not set(names) <= {"fp32", "fp16", "int8", "int4"}:
+        raise argparse.ArgumentTypeError("choose from fp32, fp16, int8 and int4")
+    return names
 
 
 def parser() -> argparse.ArgumentParser:
@@ -41,12 +60,44 @@ def parser() -> argparse.ArgumentParser:
     add.add_argument("--manifest", type=Path, help="a NeMo manifest of speech to calibrate and gate it on")
 
     configure = command("configure", "Check conf/ and write params.yaml, without building.")
-    configure.add_argument("--reset", action="store_true", help="drop edits to params.yaml, and builds made on request")
-    configure.add_argument("--forget", nargs="+", default=[], metavar="PATTERN", help="drop these requested builds")
+    configure.add_argument(
+        "--reset", action="store_true", help="drop edits to params.yaml, and requested or swept builds"
+    )
+    configure.add_argument(
+        "--forget", nargs="+", default=[], metavar="PATTERN", help="drop these requested or swept builds"
+    )
+
+    sweep = command("sweep", "Build and evaluate tiers and precisions of one checkpoint, for the report.")
+    sweep.add_argument("checkpoint", metavar="CHECKPOINT", help="the name of its file in conf/checkpoint/")
+    sweep.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides for this run")
+    for part in ("left", "chunk", "right"):
+        sweep.add_argument(f"--{part}", type=numbers, default=[], metavar="N,N", help="frames of 80 ms")
+    sweep.add_argument("--precision", type=precisions, default=["int8"], metavar="P,P", help="default: int8")
+    sweep.add_argument("--pack", action="store_true", help="also make their archives")
+
+    transcribe = command("transcribe", "Print a line of text for each audio file.")
+    transcribe.add_argument("bundle", type=Path, metavar="BUNDLE", help="an archive, or the folder it unpacks to")
+    transcribe.add_argument("audio", nargs="+", metavar="AUDIO", help="a file, or - for raw 16-bit mono samples")
+    forms = transcribe.add_mutually_exclusive_group()
+    for form, what in (("json", "tokens, word times, language and events"), ("srt", "subtitles"), ("vtt", "subtitles")):
+        forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, default="txt", help=what)
+    transcribe.add_argument("--language", default="auto", help="for a model with prompts: de, de-DE, ... or auto")
+    transcribe.add_argument("--output", type=Path, metavar="DIR", help="write a file there for each one heard")
+    transcribe.add_argument("--rate", type=positive, default=16000, help="of standard input, in Hz (default: 16000)")
+    transcribe.add_argument("--threads", type=positive, default=0, help="default: every core")
+
+    evaluate = command("evaluate", "Measure bundles' error rates and speed on a NeMo or Granary manifest.")
+    evaluate.add_argument("manifest", type=Path, metavar="MANIFEST")
+    evaluate.add_argument("bundles", type=Path, nargs="+", metavar="BUNDLE")
+    evaluate.add_argument("--json", dest="as_json", action="store_true", help="every figure, and each clip's text")
+    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page that compares them")
+    evaluate.add_argument("--threads", type=positive, default=1, help="default: 1")
     return root
 
 
 def main() -> None:
     arguments = vars(parser().parse_args())
+    if isinstance(sys.stdout, io.TextIOWrapper):  # transcripts come in every script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with exit_on_error():
         importlib.import_module(f"nemo2onnx.cli.{arguments.pop('command')}").run(**arguments)

@@ -1,12 +1,39 @@
 """Every build that the settings allow, and the ones that the pipeline is to make."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
 
-from nemo2onnx.config.params import conf_key
-from nemo2onnx.config.settings import PRECISIONS, Build, Conf
+from nemo2onnx.config.params import conf_key, read_values
+from nemo2onnx.config.settings import PRECISIONS, Build, Conf, VariantFile
 from nemo2onnx.errors import UserError
 from nemo2onnx.targets import TARGETS
+
+
+@dataclass
+class Extras:
+    """Builds that `conf/` does not list by default, but that a command asked for."""
+
+    requested: set[str] = field(default_factory=set)
+    swept: set[str] = field(default_factory=set)
+    swept_variants: dict[str, VariantFile] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> "Extras":
+        variants = {key: VariantFile(**values) for key, values in (params.get("swept_variants") or {}).items()}
+        return cls(set(params.get("requested") or ()), set(params.get("swept") or ()), variants)
+
+    @classmethod
+    def read(cls, path: Path) -> "Extras":
+        return cls.of(read_values(path)[0] if path.exists() else {})
+
+    def added_to(self, conf: Conf) -> Conf:
+        swept = {
+            k: v for k, v in self.swept_variants.items() if v.checkpoint in conf.checkpoints and k not in conf.variants
+        }
+        return conf.model_copy(update={"variants": conf.variants | swept})
 
 
 def possible_builds(conf: Conf) -> dict[str, Build]:
@@ -23,10 +50,11 @@ def possible_builds(conf: Conf) -> dict[str, Build]:
             if variant.archive:
                 pattern = variant.archive if "{precision}" in variant.archive else variant.archive + "-{precision}"
                 archive = pattern.format(name=checkpoint.name, latency=variant.geometry.latency_ms, precision=precision)
+            archive += f"-{variant.suffix}" if variant.suffix else ""
             archive += "" if checkpoint.kind == "real" else f"-{checkpoint.kind}"
             if rival := next((build.variant for build in builds.values() if build.archive == archive), None):
                 raise UserError(
-                    f"{conf_key(['variants', key])} and {rival}.yaml both make {archive}. Give one an `archive` name."
+                    f"{conf_key(['variants', key])} and {rival}.yaml both make {archive}. Give one a `suffix`."
                 )
             builds[f"{key}-{precision}"] = Build(
                 variant=key, checkpoint=variant.checkpoint, precision=precision, archive=archive

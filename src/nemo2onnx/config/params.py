@@ -15,7 +15,7 @@ from nemo2onnx.files import write_text
 
 HEADER = "# Generated from conf/ by the configure stage. Edit conf/, not this file.\n"
 RESET = "To drop the edit, run: nemo2onnx configure --reset"
-DERIVED = ("builds", "quantizations")
+DERIVED = ("builds", "quantizations", "packages")
 
 
 def conf_key(path: Sequence[str]) -> str:
@@ -34,21 +34,23 @@ def conf_hash(folder: Path) -> str:
     return "sha256:" + hashlib.sha256(b"\0".join(parts)).hexdigest()
 
 
-def _digest(values: dict[str, Any]) -> str:
-    return "sha256:" + hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
+def _digests(values: dict[str, Any]) -> dict[str, str]:
+    texts = {key: json.dumps(section, sort_keys=True, default=str) for key, section in values.items()}
+    return {key: "x" + hashlib.sha256(text.encode()).hexdigest()[:12] for key, text in texts.items()}
 
 
-def read_values(path: Path) -> tuple[dict[str, Any], bool]:
-    """The file's values, and whether they are as `write_params` left them."""
+def read_values(path: Path) -> tuple[dict[str, Any], set[str]]:
+    """The file's values, and the sections that are not as `write_params` left them."""
     try:
-        values = yaml.safe_load(path.read_bytes())
+        values = yaml.load(path.read_bytes(), yaml.CSafeLoader)
     except FileNotFoundError as error:
         raise UserError("params.yaml is missing. Write it anew with: nemo2onnx configure") from error
     except yaml.YAMLError:
         values = None
     if not isinstance(values, dict):
         raise UserError(f"params.yaml was edited and is no longer valid YAML. {RESET}")
-    return values, values.pop("digest", None) == _digest(values)
+    written, found = values.pop("digests", None), _digests(values)
+    return values, {key for key, _ in found.items() ^ (written.items() if isinstance(written, dict) else ())}
 
 
 def read_params(path: Path) -> Params:
@@ -62,16 +64,15 @@ def read_params(path: Path) -> Params:
 def write_params(path: Path, params: Params) -> None:
     values = params.model_dump(mode="json")
     text = HEADER + yaml.safe_dump(
-        values | {"digest": _digest(values)}, sort_keys=False, default_flow_style=None, width=120
+        values | {"digests": _digests(values)}, sort_keys=False, default_flow_style=None, width=120
     )
     if not path.exists() or path.read_bytes() != text.encode():
         write_text(path, text)
 
 
-def refuse_lost_edit(edited: dict[str, Any], composed: Params) -> None:
-    """An edited file may be overwritten only if `conf/` now says the same."""
-    paths = [path for path in _differences(edited, composed.model_dump(mode="json")) if path != ["conf_hash"]]
-    settings = [path for path in paths if path[0] not in DERIVED] or paths
+def refuse_lost_edit(values: dict[str, Any], edited: set[str], composed: Params) -> None:
+    """An edited section may be overwritten only if `conf/` now says the same."""
+    settings = [path for path in _differences(values, composed.model_dump(mode="json")) if path[0] in edited]
     if settings:
         places = "; ".join(dict.fromkeys(map(conf_key, settings[:3])))
         raise UserError(f"params.yaml was edited, but it is generated. Make the change in {places}.\n{RESET}")

@@ -15,7 +15,7 @@ DECLARED_EXCEPTIONS: dict[tuple[int, ...], tuple[int, ...]] = {(70, 2, 5): (70, 
 def preset_variants(model: Architecture) -> dict[str, dict[str, Any]]:
     """Each variant's settings, by the name of its tier."""
     contexts = [*model.contexts, *(tier for tier, sign in DECLARED_EXCEPTIONS.items() if sign in model.contexts)]
-    buffered = [context for context in contexts if len(context) == 3 and context[0] % context[1] == 0]
+    buffered = [context for context in contexts if len(context) == 3]
     geometries = [Geometry("offline")] if () in contexts else []
     chosen = [tier for tier in BUFFERED_TIERS if tier in buffered] or buffered[-1:]
     geometries += [Geometry.from_context("buffered", context) for context in chosen]

@@ -24,6 +24,7 @@ class Profile(Section):
     name: str
     checkpoints: Kind
     speech: str
+    evaluation_minutes: PositiveFloat
 
 
 class Hub(Section):
@@ -70,6 +71,7 @@ class Variant(Section):
     context: tuple[Frames, ...] = ()
     allow_untrained_context: bool = False
     archive: Annotated[str, Field(pattern=r"^([A-Za-z0-9._-]|\{(name|latency|precision)\})+$")] | None = None
+    suffix: PublicName | None = None  # tells apart the archives of two tiers with one latency
 
     @model_validator(mode="after")
     def _context_fits_mode(self) -> Self:
@@ -79,8 +81,7 @@ class Variant(Section):
         geometry = self.geometry
         if parts and not (geometry.chunk and geometry.left):
             raise ValueError("context needs a left part and a chunk of at least one frame")
-        # The attention mask's grid starts at a window's first frame, and must line up with the steps.
-        if parts and (geometry.left % geometry.chunk or geometry.step % geometry.chunk):
+        if geometry.has_caches and (geometry.left % geometry.chunk or geometry.step % geometry.chunk):
             raise ValueError(
                 f"context: a chunk of {geometry.chunk} frames must divide both the left part ({geometry.left}) "
                 f"and the step ({geometry.step})"
@@ -103,6 +104,7 @@ class Speech(Section):
     source: str
     calibration_minutes: PositiveFloat
     trial_minutes: PositiveFloat
+    evaluation_minutes: PositiveFloat
 
 
 class WordBudget(Section):
@@ -178,6 +180,8 @@ class Params(Section):
     profile: str
     overrides: tuple[str, ...]
     requested: tuple[str, ...]
+    swept: tuple[str, ...]  # built and evaluated, but packed only if also requested
+    swept_variants: dict[str, VariantFile]
     conf_hash: str
     speech: Speech
     calibration: Calibration
@@ -186,6 +190,7 @@ class Params(Section):
     variants: dict[str, Variant]
     quantizations: dict[str, Quantization]
     builds: dict[str, Build]
+    packages: dict[str, Build]
 
     def speech_of(self, checkpoint: str) -> Speech:
         return self.speech.model_copy(update={"source": self.checkpoints[checkpoint].speech or self.speech.source})

@@ -9,10 +9,11 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1]
 STAGES = (
     "download", "check", "speech", "convert", "export", "reference", "calibrate", "quantize", "metadata", "parity",
-    "package", "report",
+    "package", "evaluate", "report",
 )  # fmt: skip
 # The libraries that shape outputs, by the name that they are imported under.
 LIBRARIES = {
+    "av": "av",
     "jinja2": "Jinja2",
     "kaldi_native_fbank": "kaldi-native-fbank",
     "nemo": "nemo_toolkit",

@@ -25,11 +25,11 @@ def offline(g: Builder, model: Architecture, features: str, length: str) -> Enco
     return Encoded(conformer(g, model, x, FullContext(g, model, x, valid), NoHistory(g, model, valid)), length)
 
 
-def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str, length: str) -> Encoded:
-    """One window at a time, so its padding is cut off instead of masked."""
-    x = subsample(g, model, g.slice(features, 0, length, 2))
+def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str) -> str:
+    """One window at a time, with no padding, so it needs no mask for that."""
+    x = subsample(g, model, features)
     positions = LimitedContext(g, model, geometry, x, g.positions(x, 1))
-    return Encoded(conformer(g, model, x, positions, NoHistory(g, model)), g.size(x, 1))
+    return conformer(g, model, x, positions, NoHistory(g, model))
 
 
 def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:

@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 from nemo2onnx.arrays import Floats, relative_error
-from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.checks import Check, compare_frames, compare_texts
 from nemo2onnx.parity.against_nemo import disagreement
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.apply import part_names
@@ -47,10 +47,13 @@ def stored_weights(subject: Subject, paths: Mapping[str, Path]) -> Check:
 def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> Iterator[Check]:
     blueprint = subject.blueprint
     precision, limits = blueprint.precision, subject.gates.quantized(blueprint.precision)
-    names = [case.clip.name for case in subject.spoken]
-    errors = {name: relative_error(quantized.frames[name], exact.frames[name]) for name in names}
-    errors |= {name: math.inf for name, frames in quantized.frames.items() if not np.isfinite(frames).all()}
-    yield Check.worst(f"{precision} encoder", limits.encoder, errors)
+    # Silence has next to nothing to be relative to, so it counts only if it breaks the arithmetic.
+    frames = {
+        case.clip.name: quantized.frames[case.clip.name]
+        for case in subject.cases
+        if case.clip.text or not np.isfinite(quantized.frames[case.clip.name]).all()
+    }
+    yield from compare_frames(f"{precision} encoder", frames, exact.frames, limits.encoder)
 
     small = [*blueprint.target.model_files(precision).values()][-1].precision
     small_limits = subject.gates.quantized(small)

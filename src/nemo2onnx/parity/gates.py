@@ -41,7 +41,7 @@ def run_gates(subject: Subject) -> Findings:
             outputs = _run(subject, packed, findings, is_packed=True)
             findings.checks += against_float.quantized_graphs(subject, exact, outputs)
         if blueprint.precision == "fp16":
-            findings.checks.append(float16_arithmetic(subject, packed["encoder"], exact))
+            findings.checks += float16_arithmetic(subject, packed["encoder"], exact)
     except BROKEN_GRAPH as error:
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:

@@ -17,7 +17,7 @@ def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str
     """Withdraw the archives of failed, removed and renamed builds. Files that the pipeline did not put there stay."""
     lines = []
     for record in sorted(workspace.artifact("packed").glob("*.sha256")):
-        line, build = record.read_text("utf-8"), params.builds.get(record.stem)
+        line, build = record.read_text("utf-8"), params.packages.get(record.stem)
         archive = workspace.archive(line.split()[-1].rpartition("/")[2].removesuffix(".tar.bz2"))
         if build is None or record.stem in failed or archive != workspace.archive(build.archive):
             archive.unlink(missing_ok=True)

@@ -5,9 +5,7 @@ from typing import Any
 
 from nemo2onnx.config.stamps import LIBRARIES, library_version
 from nemo2onnx.files import sha256_of
-
-MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+from nemo2onnx.runtime.bundle import MANIFEST
 
 
 def bundle_files(folder: Path) -> dict[str, Path]:
@@ -23,7 +21,6 @@ def complete_manifest(draft: dict[str, Any], parity: dict[str, Any]) -> dict[str
     """The draft says what the bundle is; this adds what it passed, on which versions."""
     head = {key: value for key, value in draft.items() if key != "quantization"}
     return {
-        "format_version": FORMAT_VERSION,
         **head,
         "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
         "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},

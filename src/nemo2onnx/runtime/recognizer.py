@@ -20,8 +20,8 @@ class Recognizer:
         self.heads = Heads(model, sessions)
 
     @classmethod
-    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path]) -> "Recognizer":
-        return cls(model, geometry, {graph: Session(path) for graph, path in paths.items()})
+    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> "Recognizer":
+        return cls(model, geometry, {graph: Session(path, threads) for graph, path in paths.items()})
 
     def frames(self, *clips: Clip) -> list[Floats]:
         """Several clips make one batch, which the offline and cache-aware graphs take."""

@@ -1,15 +1,17 @@
 """Greedy transducer search: the project's one decoding loop."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeAlias
 
 from nemo2onnx.arrays import Array, Floats
-from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checkpoint.architecture import END_OF_TURN, Architecture
 from nemo2onnx.runtime.session import Session
 
 MAX_SYMBOLS = 10  # on one frame, as in NeMo
-UNSPOKEN = re.compile(r"<unk>|<[a-z]{2,3}-[A-Z]{2}>")  # the second kind are language tags
+LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}-[A-Z]{2})>")
+UNSPOKEN = re.compile(rf"<unk>|{LANGUAGE_TAG.pattern}")
+Choose: TypeAlias = Callable[[int, Floats], tuple[int, int]]
 
 
 class Emission(NamedTuple):
@@ -51,27 +53,35 @@ class Heads:
         return last
 
 
-def search(
-    heads: Heads, frames: Floats, choose: Callable[[int, Floats], tuple[int, int]] | None = None
-) -> list[Emission]:
+class Search:
     """`choose` turns a frame's index and logits into a token and a duration. By default it takes the best of each."""
-    model, emissions = heads.model, []
-    end_of_turn = model.end_of_turn_ids
-    heads.reset()
-    index = symbols = 0
-    while index < len(frames):
-        logits = heads.logits(frames[index])
-        token, skip = choose(index, logits) if choose else best_choice(logits, model.blank)
-        if token != model.blank:
-            emissions.append(Emission(index, token))
-            symbols += 1
-            if token in end_of_turn:  # a predictor that has seen the end says nothing more
-                heads.reset()
-            else:
-                heads.advance(token)
-        if skip or token == model.blank or token in end_of_turn or symbols == MAX_SYMBOLS:
-            index, symbols = index + max(skip, 1), 0
-    return emissions
+
+    def __init__(self, heads: Heads, choose: Choose | None = None) -> None:
+        self._heads, self._choose, self._end_of_turn = heads, choose, heads.model.end_of_turn_ids
+        self._index = 0  # of the next frame to look at, which a duration can put past those seen
+        self._seen = 0
+        heads.reset()
+
+    def feed(self, frames: Floats) -> list[Emission]:
+        heads, blank, emissions, symbols = self._heads, self._heads.model.blank, [], 0
+        first, self._seen = self._seen, self._seen + len(frames)
+        while self._index < self._seen:
+            logits = heads.logits(frames[self._index - first])
+            token, skip = self._choose(self._index, logits) if self._choose else best_choice(logits, blank)
+            if token != blank:
+                emissions.append(Emission(self._index, token))
+                symbols += 1
+                if token in self._end_of_turn:  # a predictor that has seen the end says nothing more
+                    heads.reset()
+                else:
+                    heads.advance(token)
+            if skip or token == blank or token in self._end_of_turn or symbols == MAX_SYMBOLS:
+                self._index, symbols = self._index + max(skip, 1), 0
+        return emissions
+
+
+def search(heads: Heads, frames: Floats, choose: Choose | None = None) -> list[Emission]:
+    return Search(heads, choose).feed(frames)
 
 
 def best_choice(logits: Floats, blank: int) -> tuple[int, int]:
@@ -79,7 +89,10 @@ def best_choice(logits: Floats, blank: int) -> tuple[int, int]:
     return int(logits[: blank + 1].argmax()), int(logits[blank + 1 :].argmax()) if len(logits) > blank + 1 else 0
 
 
-def text_of(emissions: list[Emission], model: Architecture) -> str:
-    end_of_turn = model.end_of_turn_ids
-    pieces = (" " if token in end_of_turn else model.pieces[token] for _, token in emissions)
-    return " ".join(UNSPOKEN.sub("", "".join(pieces)).replace("▁", " ").split())
+def text_of(emissions: Iterable[Emission], model: Architecture) -> str:
+    return spoken_text(model.pieces[token] for _, token in emissions)
+
+
+def spoken_text(pieces: Iterable[str]) -> str:
+    text = "".join(" " if piece in END_OF_TURN else piece for piece in pieces if not UNSPOKEN.fullmatch(piece))
+    return " ".join(text.replace("▁", " ").split())

@@ -1,6 +1,8 @@
-"""Cut a clip into the encoder calls that a geometry makes."""
+"""Cut speech, as it arrives, into the encoder calls that a geometry makes. Packet sizes change nothing."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +11,11 @@ from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.geometry import SUBSAMPLING, Geometry
 from nemo2onnx.runtime.features import HOP, log_mel
 from nemo2onnx.speech.audio import SAMPLE_RATE
+
+FRAME = HOP * SUBSAMPLING  # samples
+MARGIN_MELS = 2  # a mel frame reads the samples of this many neighbours on each side
+# A long recording is cut at its quietest place between these frames, and each piece hears a little past its ends.
+EARLIEST_CUT, LATEST_CUT, CUT_CONTEXT, PAUSE = 250, 480, 16, 4
 
 
 @dataclass(frozen=True)
@@ -27,31 +34,79 @@ def new_frames(windows: list[Window], outputs: list[Floats]) -> Floats:
 def cut(
     samples: Floats, model: Architecture, geometry: Geometry, language: str = AUTO, at_most: int | None = None
 ) -> list[Window]:
-    """With `at_most`, only that many windows: spread over the clip if they stand alone, or else its first."""
-    prompt = model.prompts[model.locale(language)] if model.prompts else None
-    return [replace(window, prompt=prompt) for window in _cut(samples, model, geometry, at_most)[:at_most]]
+    """A whole clip. With `at_most`, only that many windows: spread over it if they stand alone, or else its first."""
+    cutter = Cutter(model, geometry, language, split_long=False)
+    windows = [*cutter.push(samples), *cutter.finish()]
+    stride = -(-len(windows) // at_most) if at_most and not geometry.has_caches else 1
+    return windows[stride // 2 :: stride][:at_most]
 
 
-def _cut(samples: Floats, model: Architecture, geometry: Geometry, at_most: int | None) -> list[Window]:
-    samples = np.pad(samples, (0, max(geometry.tail_ms * SAMPLE_RATE // 1000, HOP - len(samples))))
-    if geometry.mode == "buffered":
-        starts = range(0, len(samples) // HOP, geometry.step_mels)
-        stride = -(-len(starts) // (at_most or len(starts)))
-        return [_buffered(samples, model, geometry, start) for start in starts[stride // 2 :: stride]]
-    features = log_mel(samples, model.mels, model.normalize)
-    count, size = features.shape[1], geometry.window_mels
-    if geometry.mode == "offline":
-        return [Window(features, count)]
-    if geometry.mode == "cache-aware":  # as sherpa-onnx steps: whole windows only
-        return [Window(features[:, start : start + size], size) for start in range(0, count - size, geometry.step_mels)]
-    features = np.pad(features, ((0, 0), (0, -count % size)))
-    return [Window(features[:, start : start + size], min(size, count - start)) for start in range(0, count, size)]
+class Cutter:
+    """Keeps only the samples that a later window will read. Positions count samples from the stream's start."""
+
+    def __init__(self, model: Architecture, geometry: Geometry, language: str = AUTO, split_long: bool = True) -> None:
+        self._model, self._geometry = model, geometry
+        self._prompt = model.prompts[model.locale(language)] if model.prompts else None
+        self._packets: list[Floats] = [np.zeros(0, np.float32)]
+        self._kept_from = self._heard = self._next = 0
+        # Around a window's first new sample: how far it may read back, and how far it must be able to read on.
+        self._behind, self._ahead = 0, math.inf
+        if geometry.mode == "buffered":
+            self._behind, self._ahead = geometry.window_left * FRAME, (geometry.chunk + geometry.right) * FRAME
+        elif geometry.has_caches:
+            self._behind, self._ahead = MARGIN_MELS * HOP, (geometry.window_mels + MARGIN_MELS) * HOP
+        elif split_long:
+            self._behind, self._ahead = CUT_CONTEXT * FRAME, (LATEST_CUT + CUT_CONTEXT + PAUSE) * FRAME
+
+    def push(self, samples: Floats) -> Iterator[Window]:
+        self._packets.append(samples)
+        self._heard += len(samples)
+        while self._heard >= self._next + self._ahead:
+            yield self._window()
+
+    def finish(self) -> Iterator[Window]:
+        silence = max(self._geometry.tail_ms * SAMPLE_RATE // 1000, HOP - self._heard)
+        yield from self.push(np.zeros(silence, np.float32))
+        # sherpa-onnx's cache-aware path takes whole windows only.
+        least = self._geometry.window_mels + 1 if self._geometry.mode == "cache-aware" else 1
+        while self._heard - self._next >= least * HOP:
+            yield self._window()
+
+    def _window(self) -> Window:
+        if len(self._packets) > 1:
+            self._packets = [np.concatenate(self._packets)]
+        start = max(self._next - self._behind, 0)
+        self._packets, self._kept_from = [self._packets[0][start - self._kept_from :]], start
+        before = self._next - start
+        samples = self._packets[0][: int(min(before + self._ahead, self._heard))]
+        if self._geometry.mode == "offline":
+            return self._piece(samples, before)
+        self._next += self._geometry.step * FRAME
+        features = self._features(samples)
+        if self._geometry.mode == "buffered":  # it grows until it has its left context, and is normalised on its own
+            first = before // FRAME
+            return Window(
+                _padded(features, features.shape[1] + 1), features.shape[1], first, first + self._geometry.chunk
+            )
+        features = features[:, before // HOP :][:, : self._geometry.window_mels]
+        return Window(_padded(features, self._geometry.window_mels), features.shape[1], prompt=self._prompt)
+
+    def _piece(self, samples: Floats, before: int) -> Window:
+        first, last = before // FRAME, None
+        if len(samples) < before + self._ahead:
+            self._next = self._heard
+        else:
+            power = np.square(samples.reshape(-1, FRAME)).sum(axis=1)
+            around = np.convolve(power, np.ones(PAUSE), "same")
+            last = first + EARLIEST_CUT + int(around[first + EARLIEST_CUT : first + LATEST_CUT].argmin())
+            self._next += (last - first) * FRAME
+            samples = samples[: (last + CUT_CONTEXT) * FRAME]
+        features = self._features(samples)
+        return Window(features, features.shape[1], first, last)
+
+    def _features(self, samples: Floats) -> Floats:
+        return log_mel(samples, self._model.mels, self._model.normalize)
 
 
-def _buffered(samples: Floats, model: Architecture, geometry: Geometry, start: int) -> Window:
-    """The window grows until it has its left context, and its features are computed and normalised on their own."""
-    left = min(start, geometry.left * SUBSAMPLING)
-    end = start + (geometry.chunk + geometry.right) * SUBSAMPLING
-    features = log_mel(samples[(start - left) * HOP : end * HOP], model.mels, model.normalize)
-    first = left // SUBSAMPLING
-    return Window(np.pad(features, ((0, 0), (0, 1))), features.shape[1], first, first + geometry.chunk)
+def _padded(features: Floats, columns: int) -> Floats:
+    return features if features.shape[1] == columns else np.pad(features, ((0, 0), (0, columns - features.shape[1])))

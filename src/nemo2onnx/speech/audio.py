@@ -1,66 +1,99 @@
 """Audio files to and from the mono 16 kHz samples that the models take."""
 
+import math
 import wave
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from pathlib import Path
 
+import av
 import numpy as np
-import soundfile
 import soxr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
 
 SAMPLE_RATE = 16000
+PCM_SCALE = 32768
 # Manifests round durations, at worst to a tenth of a second. A span that ends this near the file's end means the end.
-_ROUNDING_SECONDS = 0.051
-_PCM_SCALE = 32768
+ROUNDING_SECONDS = 0.051
+RUN_UP_SECONDS = 1  # a lossy decoder needs what comes just before the place that it seeks to
 
 
-def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> NDArray[np.float32]:
-    """Mono samples at `SAMPLE_RATE`, from `offset` seconds on, for `duration` seconds or up to the end of the file."""
-    channels, rate = _read_span(path, offset, duration)
-    if not np.isfinite(channels).all():
-        raise UserError(f"{path} holds samples that are NaN or infinite. Export the recording again.")
-    samples = channels.mean(axis=1)
-    if rate != SAMPLE_RATE:
-        samples = soxr.resample(samples, rate, SAMPLE_RATE)
-    if len(samples) == 0:
-        raise UserError(f"{path} holds no audio samples at {offset:g} s. Check the recording and its duration.")
-    return np.asarray(samples, dtype=np.float32)
+def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> Floats:
+    """From `offset` seconds on, for `duration` seconds or up to the end of the file."""
+    wanted = math.inf if duration is None else (duration + ROUNDING_SECONDS) * SAMPLE_RATE
+    packets, count = [], 0
+    for packet in stream_audio(path, offset):
+        packets.append(packet)
+        if duration is not None and (count := count + len(packet)) > wanted:
+            return np.concatenate(packets)[: round(duration * SAMPLE_RATE)]
+    return np.concatenate(packets)
+
+
+def stream_audio(path: Path, offset: float = 0.0) -> Iterator[Floats]:
+    """The file in small packets, whatever its length."""
+    try:
+        with path.open("rb") as file:
+            if not file.peek(1):
+                raise UserError(f"{path} is empty (0 bytes). Copy or record it again.")
+            # A playlist in disguise must not make FFmpeg open other files or addresses.
+            with av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
+                if not container.streams.audio:
+                    raise UserError(f"{path} has no audio track.")
+                count = 0
+                for packet in _decode(container, offset):
+                    if not np.isfinite(packet).all():
+                        raise UserError(f"{path} holds samples that are NaN or infinite. Export the recording again.")
+                    count += len(packet)
+                    yield packet
+    except av.FFmpegError as error:
+        raise UserError(f"Cannot decode {path}: {error.strerror}. It is damaged, or not audio.") from error
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check its path.") from error
+    if not count:
+        raise UserError(f"{path} holds no audio" + (f" at {offset:g} s. Fix the offset." if offset else "."))
+
+
+def _decode(container: av.container.InputContainer, offset: float) -> Iterator[Floats]:
+    track = container.streams.audio[0]
+    unit, origin = float(track.time_base or 1), track.start_time or 0
+    if seeks := offset > RUN_UP_SECONDS:
+        container.seek(origin + int((offset - RUN_UP_SECONDS) / unit), stream=track)
+    skip = None
+    # A recording that was joined from several may change its format midway.
+    for (rate, *_), alike in groupby(container.decode(track), lambda f: (f.sample_rate, f.format.name, f.layout.name)):
+        first = next(alike)
+        if skip is None:
+            position = ((first.pts or 0) - origin) * unit if seeks else 0
+            skip = max(0, round((offset - position) * SAMPLE_RATE))
+        for packet in resampled(_mono(chain([first], alike)), rate):
+            yield packet[skip:]
+            skip = max(0, skip - len(packet))
+
+
+def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[Floats]:
+    to_float = av.AudioResampler("flt")
+    for frame in frames:
+        for converted in to_float.resample(frame):
+            yield converted.to_ndarray().reshape(converted.samples, -1).mean(axis=1, dtype=np.float32)
+
+
+def resampled(packets: Iterable[Floats], rate: int) -> Iterator[Floats]:
+    if rate == SAMPLE_RATE:
+        yield from packets
+        return
+    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+    yield from map(resampler.resample_chunk, packets)
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def write_wav(path: Path, samples: ArrayLike) -> None:
     """Write mono samples at `SAMPLE_RATE` as 16-bit PCM, clipping them at full scale."""
-    pcm = np.clip(np.rint(np.asarray(samples, dtype=np.float64) * _PCM_SCALE), -_PCM_SCALE, _PCM_SCALE - 1)
+    pcm = np.clip(np.rint(np.asarray(samples, dtype=np.float64) * PCM_SCALE), -PCM_SCALE, PCM_SCALE - 1)
     with path.open("wb") as file, wave.open(file, "wb") as wav:
         wav.setnchannels(1)
         wav.setsampwidth(2)
         wav.setframerate(SAMPLE_RATE)
         wav.writeframes(pcm.astype(np.int16).tobytes())
-
-
-def _read_span(path: Path, offset: float, duration: float | None) -> tuple[NDArray[np.float32], int]:
-    try:
-        # libsndfile reports a missing file, a folder and a lack of permission all as "System error".
-        with path.open("rb") as file:
-            if not file.read(1):
-                raise UserError(f"{path} is empty (0 bytes). Copy or record it again.")
-        with soundfile.SoundFile(path) as sound:
-            rate = sound.samplerate
-            length = sound.frames / rate
-            start = round(offset * rate)
-            if start:
-                if start >= sound.frames:
-                    raise UserError(f"{path} is {length:g} s long, so it has nothing at {offset:g} s. Fix the offset.")
-                sound.seek(start)
-            frames = sound.frames - start
-            if duration is not None and offset + duration < length - _ROUNDING_SECONDS:
-                frames = round(duration * rate)
-            return sound.read(frames, dtype="float32", always_2d=True), rate
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check its path.") from error
-    except soundfile.LibsndfileError as error:
-        raise UserError(
-            f"Cannot decode {path}: {error.error_string}\n"
-            "If it plays elsewhere, convert it to WAV or FLAC, for example with ffmpeg."
-        ) from error

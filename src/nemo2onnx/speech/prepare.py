@@ -1,4 +1,4 @@
-"""Divide the speech source into three sets: for calibration, for the plan's trial, and for every build's gates."""
+"""Divide the speech source into sets: for calibration, for the plan's trial, for the gates and for the report."""
 
 import itertools
 from collections import Counter
@@ -77,6 +77,7 @@ def prepare_speech(
     hard = [one_word, _quiet(_typical(main)[0]), silence, _long(main)]
     write_clips(folder / "calibration", [*calibration, _quiet(calibration[0]), silence])
     write_clips(folder / "trial", [*trial, *hard])
+    write_clips(folder / "evaluation", _evenly(trial, settings.evaluation_minutes * 60))
     write_clips(folder / "gates", [*fixed, *_other_prompts(typical, model), *typical, *hard])
 
 
@@ -121,6 +122,16 @@ def _split(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
         calibration += group[:count]
         trial += group[count:]
     return (calibration, trial) if calibration else (trial[:1], trial[1:])
+
+
+def _evenly(clips: list[Clip], seconds: float) -> Iterator[Clip]:
+    """A clip of each language in turn."""
+    for turn in itertools.zip_longest(*_by_language(clips)):
+        for clip in filter(None, turn):
+            seconds -= clip.seconds
+            yield clip
+        if seconds <= 0:
+            return
 
 
 def _typical(clips: list[Clip]) -> list[Clip]:

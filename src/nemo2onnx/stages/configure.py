@@ -2,12 +2,20 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nemo2onnx.config.builds import default_builds, possible_builds
+from nemo2onnx.config.builds import Extras, default_builds, possible_builds
 from nemo2onnx.config.compose import compose
-from nemo2onnx.config.params import conf_hash, conf_key, read_params, read_values, refuse_lost_edit, write_params
+from nemo2onnx.config.params import (
+    DERIVED,
+    conf_hash,
+    conf_key,
+    read_params,
+    read_values,
+    refuse_lost_edit,
+    write_params,
+)
 from nemo2onnx.config.settings import Conf, Params, Quantization, Variant
 from nemo2onnx.config.stamps import STAGES, stamp
 from nemo2onnx.errors import UserError
@@ -21,7 +29,7 @@ OVERRIDES_VARIABLE = "NEMO2ONNX_OVERRIDES"
 
 
 def run(workspace: Workspace) -> None:
-    if "DVC_EXP_NAME" in os.environ and not read_values(workspace.params)[1]:  # `dvc exp run -S` edits the file
+    if "DVC_EXP_NAME" in os.environ and read_values(workspace.params)[1]:  # `dvc exp run -S` edits the file
         _write_stamps(workspace, read_params(workspace.params))
         return
     overrides = json.loads(os.environ.get(OVERRIDES_VARIABLE, "[]"))
@@ -30,62 +38,51 @@ def run(workspace: Workspace) -> None:
     if before.get("overrides") and not overrides:
         print(f"Back to conf/ as written, without the last build's overrides: {' '.join(before['overrides'])}")
     # DVC expanded the stages from the old file before this one ran.
-    if _wiring(before) != _wiring(params.model_dump(mode="json")):
+    after = params.model_dump(mode="json")
+    if any(before.get(section) != after[section] for section in DERIVED):
         raise UserError("The set of builds has changed, and params.yaml now says so. Run the same command again.")
 
 
 def configure(
-    workspace: Workspace,
-    conf: Conf,
-    overrides: Sequence[str] = (),
-    request: Collection[str] = (),
-    forget: Collection[str] = (),
-    reset: bool = False,
+    workspace: Workspace, conf: Conf, overrides: Sequence[str] = (), extras: Extras | None = None, reset: bool = False
 ) -> Params:
-    """Builds once requested stay in the pipeline until they are forgotten."""
-    before, intact = read_values(workspace.params) if workspace.params.exists() and not reset else ({}, True)
-    requested = [key for key in (*(before.get("requested") or ()), *request) if key not in forget]
-    params = _params(conf, overrides, requested, conf_hash(workspace.conf))
-    if not intact:
-        refuse_lost_edit(before, params)
+    """Builds once requested or swept stay in the pipeline, unless `extras` says otherwise."""
+    before, edited = read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
+    params = _params(conf, overrides, extras or Extras.of(before), conf_hash(workspace.conf))
+    refuse_lost_edit(before, edited, params)
     _write_stamps(workspace, params)
     write_params(workspace.params, params)
     refresh_listing(workspace, params)
     return params
 
 
-def _params(conf: Conf, overrides: Sequence[str], requested: list[str], hashed: str) -> Params:
-    possible, default = possible_builds(conf), default_builds(conf)
-    builds = {key: build for key, build in possible.items() if key in default or key in requested}
+def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -> Params:
+    conf = extras.added_to(conf)
+    packed = {*default_builds(conf), *extras.requested}
+    builds = {key: build for key, build in possible_builds(conf).items() if key in packed or key in extras.swept}
     if not builds:
         raise UserError("conf/variant/ lists no build. Give a variant some `precisions`.")
+    variants = {build.variant: conf.variants[build.variant] for build in builds.values()}
     return Params(
         profile=conf.profile.name,
         overrides=tuple(overrides),
-        requested=tuple(key for key in builds if key not in default),
+        requested=tuple(key for key in builds if key in extras.requested and key not in default_builds(conf)),
+        swept=tuple(key for key in builds if key not in packed),
+        swept_variants={key: variant for key, variant in variants.items() if key in extras.swept_variants},
         conf_hash=hashed,
         speech=conf.speech,
         calibration=conf.calibration,
         gates=conf.gates,
         checkpoints={build.checkpoint: conf.checkpoints[build.checkpoint] for build in builds.values()},
-        variants={
-            build.variant: Variant(**conf.variants[build.variant].model_dump(include=set(Variant.model_fields)))
-            for build in builds.values()
-        },
+        variants={key: Variant(**v.model_dump(include=set(Variant.model_fields))) for key, v in variants.items()},
         quantizations={
-            f"{build.checkpoint}-{build.precision}": Quantization(
-                checkpoint=build.checkpoint, precision=build.precision
-            )
-            for build in builds.values()
-            if build.precision != "fp32"
+            f"{b.checkpoint}-{b.precision}": Quantization(checkpoint=b.checkpoint, precision=b.precision)
+            for b in builds.values()
+            if b.precision != "fp32"
         },
         builds=builds,
+        packages={key: build for key, build in builds.items() if key in packed},
     )
-
-
-def _wiring(values: dict[str, object]) -> list[object]:
-    """Every variant and checkpoint in use appears in a build."""
-    return [values.get("builds"), values.get("quantizations")]
 
 
 def _write_stamps(workspace: Workspace, params: Params) -> None:

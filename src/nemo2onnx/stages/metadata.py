@@ -4,8 +4,8 @@ from nemo2onnx.files import read_json, write_json
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.plan import Plan
 from nemo2onnx.release.bundle import SAMPLE, Blueprint, write_bundle
-from nemo2onnx.release.manifest import MANIFEST
 from nemo2onnx.release.models import read_graphs
+from nemo2onnx.runtime.bundle import FORMAT_VERSION, MANIFEST
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import SAMPLE_TEXT
 from nemo2onnx.stages.context import Context
@@ -20,11 +20,15 @@ def run(context: Context) -> None:
     copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}
     write_bundle(blueprint, copied, sample.text == SAMPLE_TEXT, folder)
     draft = {
+        "format_version": FORMAT_VERSION,
         "name": build.archive,
         "source": read_json(source / "source.json"),
         "licence": blueprint.checkpoint.licence.model_dump(),
-        "settings": blueprint.variant.model_dump(exclude={"checkpoint", "archive"}) | {"precision": build.precision},
-        "architecture": blueprint.model.model_dump(exclude={"pieces", "contexts"}),
+        "settings": blueprint.variant.model_dump(exclude={"checkpoint", "archive", "suffix"})
+        | {"precision": build.precision},
+        "architecture": blueprint.model.model_dump(exclude={"pieces"}),
+        "graphs": {graph: file.name for graph, file in blueprint.target.model_files(build.precision).items()},
+        "tokens": next(iter(blueprint.target.token_files(blueprint.model, blueprint.scores))),
         "sample": {"file": SAMPLE, "text": sample.text, "language": sample.language},
         "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),
     }

@@ -4,7 +4,8 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.files import json_text, read_json
 from nemo2onnx.release.archive import write_archive
 from nemo2onnx.release.listing import record_archive
-from nemo2onnx.release.manifest import MANIFEST, bundle_files, complete_manifest, file_hashes
+from nemo2onnx.release.manifest import bundle_files, complete_manifest, file_hashes
+from nemo2onnx.runtime.bundle import MANIFEST
 from nemo2onnx.stages.context import Context
 
 

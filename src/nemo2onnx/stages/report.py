@@ -1,17 +1,31 @@
-"""Gather the builds in one table, for `dvc plots`."""
+"""Gather the builds on one page, and in one table for `dvc plots`."""
 
 import csv
 import io
 
-from nemo2onnx.files import write_text
-from nemo2onnx.release.table import build_row
+from nemo2onnx.evaluate.report import render
+from nemo2onnx.evaluate.results import Evaluation
+from nemo2onnx.files import read_json, write_text
 from nemo2onnx.stages.context import Context
+
+COLUMNS = ("precision", "latency_ms", "real_time_factor", "live_streams", "megabytes", "peak_megabytes")
 
 
 def run(context: Context) -> None:
-    workspace, params, text = context.workspace, context.params, io.StringIO()
-    rows = [build_row(workspace, params, key) for key in params.builds]
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_text(workspace.artifact("builds.csv"), text.getvalue())
+    workspace = context.workspace
+    gates = {key: read_json(workspace.parity(key)) for key in context.params.builds if workspace.parity(key).exists()}
+    evaluations = {}
+    for key, report in gates.items():
+        path = workspace.artifact("evaluation", f"{key}.clips.json")
+        # Not the figures of an earlier bundle, or of one that fails now.
+        if report["passed"] and path.exists() and (details := read_json(path))["files"] == report["files"]:
+            evaluations[key] = Evaluation(**details["evaluation"])
+    write_text(workspace.artifact("report.html"), render(evaluations, gates, context.params.profile))
+
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(["build", "error_rate", *COLUMNS])
+    for key, evaluation in evaluations.items():
+        score = evaluation.summary.scores.get("all")
+        writer.writerow([key, score and score.rate, *(getattr(evaluation.summary, column) for column in COLUMNS)])
+    write_text(workspace.artifact("builds.csv"), table.getvalue())

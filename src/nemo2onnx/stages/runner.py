@@ -30,7 +30,7 @@ def main(stage: str) -> None:
 def run_stage(workspace: Workspace, stage: str, key: str) -> None:
     # `dvc repro -s` skips the configure stage, so each stage makes sure that its work is current.
     params, stamp_file = read_params(workspace.params), workspace.artifact("stamps", stage)
-    if not read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
+    if read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
         raise UserError(f"params.yaml was edited, but it is generated from conf/. {RESET}")
     if (
         params.conf_hash != conf_hash(workspace.conf)

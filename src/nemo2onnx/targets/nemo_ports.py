@@ -9,16 +9,11 @@ from nemo2onnx.graph import encoders, heads
 from nemo2onnx.graph.builder import Builder
 
 
-def stateless_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
-    batch: int | str = "batch" if geometry.mode == "offline" else 1
-    features = g.input("audio_signal", np.float32, batch, model.mels, "mel_frames")
-    length = g.input("length", np.int64, batch)
-    if geometry.mode == "offline":
-        encoded = encoders.offline(g, model, features, length)
-    else:
-        encoded = encoders.buffered(g, model, geometry, features, length)
-    g.output(encoded.frames, "outputs", np.float32, batch, model.width, "frames")
-    g.output(encoded.length, "encoded_lengths", np.int64, batch)
+def offline_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
+    features = g.input("audio_signal", np.float32, "batch", model.mels, "mel_frames")
+    encoded = encoders.offline(g, model, features, g.input("length", np.int64, "batch"))
+    g.output(encoded.frames, "outputs", np.float32, "batch", model.width, "frames")
+    g.output(encoded.length, "encoded_lengths", np.int64, "batch")
     return g.model("encoder")
 
 

@@ -10,7 +10,7 @@ from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
 from nemo2onnx.graph.builder import Builder
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
-from nemo2onnx.targets.nemo_ports import decoder_joint, stateless_encoder
+from nemo2onnx.targets.nemo_ports import decoder_joint, offline_encoder
 
 
 class OnnxAsr:
@@ -37,7 +37,7 @@ class OnnxAsr:
                 "onnx-asr makes only normalised features of 80 or 128 mels, which this checkpoint does not take."
             )
         return {
-            "encoder": stateless_encoder(Builder(weights), model, geometry),
+            "encoder": offline_encoder(Builder(weights), model, geometry),
             "decoder_joint": decoder_joint(Builder(weights), model, takes_length=True, rows=1),
         }
 

@@ -14,7 +14,8 @@ from nemo2onnx.graph.history import ProjectedCaches
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.graph.subsampling import subsample
 from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
-from nemo2onnx.targets.nemo_ports import stateless_encoder
+from nemo2onnx.targets.nemo_ports import offline_encoder
+from nemo2onnx.targets.sherpa_buffered import buffered_encoder
 
 # Read from the decoder to choose the buffered recognizer, and then from the encoder.
 BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
@@ -39,7 +40,9 @@ class Sherpa:
         }
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
-        encoder = _cache_aware_encoder if geometry.has_caches else stateless_encoder
+        encoder = {"offline": offline_encoder, "buffered": buffered_encoder, "cache-aware": _cache_aware_encoder}[
+            geometry.mode
+        ]
         return {
             "encoder": encoder(Builder(weights), model, geometry),
             "decoder": _decoder(Builder(weights), model),
@@ -76,7 +79,7 @@ class Sherpa:
         mark = BUFFERED_MARK if geometry.mode == "buffered" else {}
         if mark:
             values |= {**mark, "buffered_streaming": 1, "latency": f"{geometry.latency_ms}ms"}
-            for side, frames in zip(("left", "chunk", "right"), geometry.context, strict=True):
+            for side, frames in (("left", geometry.window_left), ("chunk", geometry.chunk), ("right", geometry.right)):
                 values |= {f"{side}_encoder_frames": frames, f"{side}_feature_frames": frames * SUBSAMPLING}
         if geometry.has_caches:
             values |= {"window_size": geometry.window_mels, "chunk_shift": geometry.step_mels}

@@ -1,0 +1,119 @@
+"""Run a bundle over a manifest's rows. Call it in a process of its own: peak memory is the process's."""
+
+import os
+import resource
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from nemo2onnx.api import Model, Transcript
+from nemo2onnx.arrays import Floats
+from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.errors import UserError
+from nemo2onnx.evaluate.results import ClipResult, Evaluation, Summary, scores
+from nemo2onnx.geometry import FRAME_MS, Geometry
+from nemo2onnx.runtime.features import HOP
+from nemo2onnx.runtime.windows import FRAME
+from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
+from nemo2onnx.speech.manifest import Row
+from nemo2onnx.speech.words import word_errors, words
+
+WAIT_FOR_EVENT_SECONDS = 2
+SPEECH_FLOOR = 10 ** (-35 / 10)  # of a clip's loudest power
+LOAD_STEPS = 8
+
+
+def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evaluation:
+    model = Model(bundle, threads)
+    architecture, geometry = model.bundle.model, model.bundle.geometry
+    clips, bad_rows, delays, steps = [], [], [], list[float]()
+    heard_seconds = fed_seconds = 0.0
+    for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None):
+        try:
+            spoken = read_audio(row.path, row.offset, row.duration)
+            language = architecture.locale(row.language or AUTO) if architecture.prompts else row.language or AUTO
+        except UserError as error:
+            bad_rows.append(f"line {row.line}: {error}")
+            continue
+        heard_seconds += len(spoken) / SAMPLE_RATE
+        samples = np.pad(spoken, (0, WAIT_FOR_EVENT_SECONDS * SAMPLE_RATE * bool(architecture.end_of_turn_ids)))
+        for prompt in dict.fromkeys([language, AUTO]) if architecture.prompts else [None]:
+            stream = model.stream(prompt or AUTO, steps.append)
+            transcript = Transcript.joined(stream.accept(samples).finished + stream.finish().finished)
+            fed_seconds += len(samples) / SAMPLE_RATE
+            errors, units = word_errors(row.text, transcript.text, language), len(words(row.text, language))
+            name = row.path.name + (f" at {row.offset:g} s" if row.offset else "")
+            clips.append(
+                ClipResult(
+                    name=name,
+                    language=language,
+                    prompt=prompt,
+                    expected=row.text,
+                    heard=transcript.text,
+                    errors=errors,
+                    units=units,
+                )
+            )
+            if architecture.end_of_turn_ids and units:
+                delays.append(_event_delay(transcript, spoken, geometry))
+    if not clips:
+        raise UserError(f"No row of {speech} could be used. The first: {bad_rows[0]}")
+
+    manifest, timely = model.bundle.manifest, [delay for delay in delays if delay is not None]
+    has_text = manifest["source"]["kind"] != "twin"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    summary = Summary(
+        name=model.bundle.name,
+        checkpoint=manifest["source"]["name"],
+        kind=manifest["source"]["kind"],
+        precision=manifest["settings"]["precision"],
+        mode=geometry.mode,
+        context=geometry.context,
+        latency_ms=geometry.latency_ms or None,
+        megabytes=sum(path.stat().st_size for path in model.bundle.folder.rglob("*") if path.is_file()) / 1e6,
+        speech=speech,
+        speech_seconds=heard_seconds,
+        scores=scores(clips) if has_text else {},
+        threads=threads,
+        # A stream's steps are set against the audio that they cover, closing silence included.
+        real_time_factor=sum(steps) / (len(steps) * geometry.step * FRAME_MS / 1000 or fed_seconds),
+        step_ms_median=float(np.median(steps)) * 1000,
+        step_ms_p95=float(np.percentile(steps, 95)) * 1000,
+        end_of_utterance_ms=float(np.median(timely)) * 1000 if timely and has_text else None,
+        end_of_utterance_missed=len(delays) - len(timely) if delays and has_text else None,
+        live_streams=_live_streams(model if threads == 1 else Model(bundle, 1), spoken) if geometry.step else None,
+        peak_megabytes=peak / 1e6,
+    )
+    return Evaluation(summary=summary, clips=clips if has_text else [], bad_rows=bad_rows)
+
+
+def _event_delay(transcript: Transcript, samples: Floats, geometry: Geometry) -> float | None:
+    """From the end of the speech, found by its power, to the end of the audio that the event's step needed."""
+    power = np.square(np.pad(samples, (0, -len(samples) % HOP)).reshape(-1, HOP)).sum(axis=1)
+    end = (np.flatnonzero(power >= power.max() * SPEECH_FLOOR)[-1] + 1) * HOP / SAMPLE_RATE
+    last_word = max((word.start for word in transcript.words), default=0)
+    for event in transcript.events:
+        if event.time >= last_word:
+            step = round(event.time * 1000 / FRAME_MS) // geometry.step
+            return float(((step + 1) * geometry.step + geometry.right) * FRAME_MS / 1000 - end)
+    return None
+
+
+def _live_streams(model: Model, samples: Floats) -> int:
+    """Seconds of speech a second with a stream on every core at once, which share the memory's bandwidth."""
+    geometry = model.bundle.geometry
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # A buffered step costs more until its left context is full.
+    warm_up = -(-geometry.left // geometry.step) if geometry.mode == "buffered" else 1
+    audio = np.resize(samples, ((warm_up + LOAD_STEPS + 1) * geometry.step + geometry.right + 1) * FRAME)
+
+    def speed(_: int) -> float:
+        steps: list[float] = []
+        model.stream(on_step=steps.append).accept(audio)
+        return geometry.step * FRAME_MS / 1000 / float(np.mean(steps[-LOAD_STEPS:]))
+
+    with ThreadPoolExecutor(cores) as pool:
+        return sum(int(rate) for rate in pool.map(speed, range(cores)))

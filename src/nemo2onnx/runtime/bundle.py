@@ -1,0 +1,87 @@
+"""Open a bundle: an archive, or the folder that it unpacks to."""
+
+import hashlib
+import json
+import sys
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.errors import UserError
+from nemo2onnx.geometry import Geometry
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+MOST_BYTES, MOST_MEMBERS = 16 << 30, 1000
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: dict[str, Any]
+    model: Architecture
+    geometry: Geometry
+    graphs: dict[str, Path]
+
+    @classmethod
+    def open(cls, path: Path) -> "Bundle":
+        if not path.exists():
+            raise UserError(f"There is no bundle at {path}. Give an archive, or the folder that it unpacks to.")
+        folder = path if path.is_dir() else _unpacked(path)
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path} was made by a newer nemo2onnx. Upgrade to read it.")
+            lines = (folder / Path(manifest["tokens"]).name).read_bytes().decode().split("\n")
+            *pieces, _ = (line.partition(" ")[0].rstrip("\r") for line in lines if line)
+            geometry = Geometry.from_context(manifest["settings"]["mode"], manifest["settings"]["context"])
+            graphs = {graph: folder / Path(name).name for graph, name in manifest["graphs"].items()}
+            return cls(
+                folder, manifest, Architecture(**manifest["architecture"], pieces=tuple(pieces)), geometry, graphs
+            )
+        except FileNotFoundError as error:
+            raise UserError(
+                f"{path} has no {Path(error.filename).name}: it is not a whole nemo2onnx bundle."
+            ) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["name"])
+
+
+def _unpacked(archive: Path) -> Path:
+    """Kept in the user's cache folder, because unpacking a full-size archive takes half a minute."""
+    with archive.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    folder = platformdirs.user_cache_path("nemo2onnx", ensure_exists=True) / digest[:32]
+    if not folder.exists():
+        print(f"Unpacking {archive.name} into {folder}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            _extract(archive, Path(scratch))
+            tops = list(Path(scratch).iterdir())
+            if len(tops) != 1 or not tops[0].is_dir():
+                raise UserError(f"{archive} is not a nemo2onnx archive: it does not hold exactly one folder.")
+            if not folder.exists():  # another process may have been quicker
+                tops[0].rename(folder)
+    return folder
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    size = 0
+    try:
+        with tarfile.open(archive) as tar:
+            for count, member in enumerate(tar, 1):
+                if (size := size + member.size) > MOST_BYTES or count > MOST_MEMBERS:
+                    raise UserError(f"{archive} unpacks to more than {MOST_BYTES >> 30} GB or {MOST_MEMBERS} files.")
+                if not (member.isfile() or member.isdir()):
+                    raise UserError(f"{archive} holds {member.name}, which is not a plain file.")
+                tar.extract(member, folder, filter="data")
+    except (tarfile.TarError, EOFError) as error:
+        raise UserError(f"{archive} is damaged, or not an archive: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,84 @@
+"""One stream of speech, from packets of samples to utterances."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nemo2onnx.checkpoint.architecture import END_OF_TURN
+from nemo2onnx.errors import UserError
+from nemo2onnx.geometry import DROPPED_FRAMES, FRAME_MS
+from nemo2onnx.runtime.encoder import Stepper
+from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.search import LANGUAGE_TAG, Heads, Search
+from nemo2onnx.runtime.transcript import Token, Transcript
+from nemo2onnx.runtime.windows import FRAME, Cutter, Window
+from nemo2onnx.speech.audio import PCM_SCALE
+
+# Without an event, an utterance ends before a word that follows a pause or comes late, or failing that at a length.
+PAUSE_SECONDS, LONG_SECONDS, MOST_TOKENS = 1.5, 30, 1000
+
+
+@dataclass(frozen=True)
+class Update:
+    finished: list[Transcript]  # utterances that this packet ended. The stream does not keep them.
+    partial: str  # the text so far of the one under way
+
+
+class Stream:
+    def __init__(self, recognizer: Recognizer, language: str, on_step: Callable[[float], None] | None = None) -> None:
+        """`on_step` is told the seconds that each step took."""
+        self._pieces, self._on_step = recognizer.model.pieces, on_step
+        self._cutter = Cutter(recognizer.model, recognizer.geometry, language)
+        self._stepper = Stepper(recognizer.encoder)
+        self._search = Search(Heads(recognizer.model, recognizer.sessions))
+        self._tokens: list[Token] = []
+        self._partial, self._is_finished = "", False
+        if recognizer.geometry.mode == "cache-aware":  # its first window drops two frames: let those be silence
+            self.accept(np.zeros(DROPPED_FRAMES * FRAME, np.float32))
+
+    def accept(self, samples: ArrayLike) -> Update:
+        """Any number of mono samples at 16 kHz: floats from -1 to 1, or 16-bit integers."""
+        if self._is_finished:
+            raise UserError("This stream is finished. Start a new one.")
+        given = np.asarray(samples)
+        if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f") or not np.isfinite(given).all():
+            raise UserError(f"Samples must be one row of finite floats or of int16, not {given.dtype}{given.shape}.")
+        packet = given.astype(np.float32)  # a copy: audio drivers reuse their buffers
+        packet /= PCM_SCALE if given.dtype == np.int16 else 1
+        return self._run(self._cutter.push(packet))
+
+    def finish(self) -> Update:
+        """Let the last word out."""
+        finished = [] if self._is_finished else self._run(self._cutter.finish()).finished
+        self._is_finished = True
+        return Update(finished + self._close(), "")
+
+    def _run(self, windows: Iterable[Window]) -> Update:
+        finished, start = [], time.perf_counter()
+        for window in windows:
+            (frames,) = self._stepper.step(window)
+            if emissions := self._search.feed(frames[window.first : window.last]):
+                for frame, token in emissions:
+                    finished += self._add(Token(self._pieces[token], token, frame * FRAME_MS / 1000))
+                self._partial = Transcript(tuple(self._tokens)).text
+            if self._on_step:
+                self._on_step(time.perf_counter() - start)
+                start = time.perf_counter()
+        return Update(finished, self._partial)
+
+    def _add(self, token: Token) -> list[Transcript]:
+        finished, tokens = [], self._tokens
+        is_late = tokens and (
+            token.time - tokens[-1].time > PAUSE_SECONDS or token.time - tokens[0].time > LONG_SECONDS
+        )
+        if (is_late and token.piece.startswith("▁") and token.piece != "▁") or len(tokens) == MOST_TOKENS:
+            finished = self._close()
+        self._tokens.append(token)
+        return finished + (self._close() if token.piece in END_OF_TURN or LANGUAGE_TAG.fullmatch(token.piece) else [])
+
+    def _close(self) -> list[Transcript]:
+        tokens, self._tokens = self._tokens, []
+        return [Transcript(tuple(tokens))] if tokens else []

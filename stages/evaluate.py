@@ -1,0 +1,3 @@
+from nemo2onnx.stages.runner import main
+
+main("evaluate")
