@@ -31,6 +31,19 @@ stages:
         - artifacts/speech/${key}/trial
         - artifacts/speech/${key}/gates
         - artifacts/speech/${key}/evaluation
+
+  # DVC takes stages in this order and first runs what each needs. With the quick checks above and the goal here,
+  # mistakes show early and archives are finished one by one. The rest is in the order of the flow.
+  package:
+    foreach: ${packages}
+    do:
+      cmd: python stages/package.py ${key}
+      deps: [artifacts/stamps/package, "artifacts/bundles/${key}", "artifacts/parity/${key}.json"]
+      outs:
+        - artifacts/release/${item.archive}.tar.bz2
+        - artifacts/packed/${key}.sha256: {cache: false}
+
+  # Once for each checkpoint
   convert:
     foreach: ${checkpoints}
     do:
@@ -115,14 +128,6 @@ stages:
       params: [gates, "checkpoints.${item.checkpoint}"]
       metrics:
         - artifacts/parity/${key}.json: {cache: false}
-  package:
-    foreach: ${packages}
-    do:
-      cmd: python stages/package.py ${key}
-      deps: [artifacts/stamps/package, "artifacts/bundles/${key}", "artifacts/parity/${key}.json"]
-      outs:
-        - artifacts/release/${item.archive}.tar.bz2
-        - artifacts/packed/${key}.sha256: {cache: false}
   evaluate:
     foreach: ${builds}
     do:

@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from nemo2onnx.graph.store import Weights
 
-# The oldest that have LayerNormalization. Fixed, so that upgrading `onnx` never asks for a newer runtime.
+# Fixed, so that upgrading `onnx` never asks for a newer runtime.
 IR_VERSION = 8
 OPSET = 17
 END = np.iinfo(np.int64).max
@@ -88,10 +88,6 @@ class Builder:
 
     def convolve(self, value: str, name: str, **attributes: Any) -> str:
         return self.op("Conv", value, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), **attributes)
-
-    def norm(self, value: str, name: str, result: str = "") -> str:
-        affine = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
-        return self.op("LayerNormalization", value, *affine, axis=-1, epsilon=1e-5, result=result)
 
     def swish(self, value: str) -> str:
         return self.op("Mul", value, self.op("Sigmoid", value))  # ONNX Runtime fuses the pair on loading

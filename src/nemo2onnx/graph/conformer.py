@@ -15,38 +15,49 @@ def conformer(g: Builder, model: Architecture, subsampled: str, positions: Posit
     """[batch, frames, bins x channels] to [batch, width, frames]."""
     first, *outputs = layer_outputs(model)
     x = g.op("Identity", g.linear(subsampled, "subsampling.out"), result=first)
+    blocks = _Blocks(g, model, x, positions, history)
     for layer, name in enumerate(outputs):
-        x = g.op("Add", x, _feed_forward(g, x, f"{name}.feed_forward1"))
-        x = g.op("Add", x, _attention(g, model, x, layer, positions, history))
-        x = g.op("Add", x, _convolution(g, model, x, layer, history))
-        x = g.op("Add", x, _feed_forward(g, x, f"{name}.feed_forward2"))
-        x = g.norm(x, f"{name}.norm", result=name)
+        x = g.op("Add", x, blocks.feed_forward(x, f"{name}.feed_forward1"))
+        x = g.op("Add", x, blocks.attention(x, layer))
+        x = g.op("Add", x, blocks.convolution(x, layer))
+        x = g.op("Add", x, blocks.feed_forward(x, f"{name}.feed_forward2"))
+        x = blocks.norm(x, f"{name}.norm", result=name)
     return g.transpose(x, 0, 2, 1)
 
 
-def _feed_forward(g: Builder, x: str, name: str) -> str:
-    return g.linear(g.swish(g.linear(g.norm(x, f"{name}.norm"), f"{name}.up")), f"{name}.down")
+class _Blocks:
+    def __init__(self, g: Builder, model: Architecture, frames: str, positions: Positions, history: History) -> None:
+        self.g, self.model, self.positions, self.history = g, model, positions, history
+        self.neutral = [g.op("Expand", g.constant(value), g.size(frames, 1)) for value in (1, 0)]
 
+    def norm(self, x: str, name: str, result: str = "") -> str:
+        """Layer norm, with each frame as a channel. In sherpa-onnx's build, LayerNormalization is five times slower."""
+        g = self.g
+        x = g.op("InstanceNormalization", x, *self.neutral, epsilon=1e-5)
+        return g.op("Add", g.op("Mul", x, g.weight(f"{name}.weight")), g.weight(f"{name}.bias"), result=result)
 
-def _attention(g: Builder, model: Architecture, x: str, layer: int, positions: Positions, history: History) -> str:
-    name = f"layers.{layer}.attention"
-    x = g.norm(x, f"{name}.norm")
-    query = g.transpose(g.reshape(g.linear(x, f"{name}.query"), 0, 0, model.heads, model.head_width), 0, 2, 1, 3)
-    keys, values = history.keys_and_values(layer, x)
-    by_position = positions.scores(g.op("Add", query, g.weight(f"{name}.position_bias")), name)
-    by_content = g.op("MatMul", query, g.transpose(keys, 0, 1, 3, 2))
-    mixed = g.op("MatMul", g.op("Softmax", g.op("Add", by_content, by_position), axis=-1), values)
-    return g.linear(g.reshape(g.transpose(mixed, 0, 2, 1, 3), 0, 0, model.width), f"{name}.out")
+    def feed_forward(self, x: str, name: str) -> str:
+        g = self.g
+        return g.linear(g.swish(g.linear(self.norm(x, f"{name}.norm"), f"{name}.up")), f"{name}.down")
 
+    def attention(self, x: str, layer: int) -> str:
+        g, model, name = self.g, self.model, f"layers.{layer}.attention"
+        x = self.norm(x, f"{name}.norm")
+        query = g.transpose(g.reshape(g.linear(x, f"{name}.query"), 0, 0, model.heads, model.head_width), 0, 2, 1, 3)
+        keys, values = self.history.keys_and_values(layer, x)
+        by_position = self.positions.scores(g.op("Add", query, g.weight(f"{name}.position_bias")), name)
+        by_content = g.op("MatMul", query, g.transpose(keys, 0, 1, 3, 2))
+        mixed = g.op("MatMul", g.op("Softmax", g.op("Add", by_content, by_position), axis=-1), values)
+        return g.linear(g.reshape(g.transpose(mixed, 0, 2, 1, 3), 0, 0, model.width), f"{name}.out")
 
-def _convolution(g: Builder, model: Architecture, x: str, layer: int, history: History) -> str:
-    name = f"layers.{layer}.convolution"
-    value, gate = g.split(g.linear(g.norm(x, f"{name}.norm"), f"{name}.up"), 2, axis=2)
-    x = history.convolution_input(layer, g.unsqueeze(g.op("Mul", value, g.op("Sigmoid", gate)), 1))
-    # As a channels-last image: ONNX Runtime merges both transposes into its blocked convolution.
-    before, after = history.convolution_padding
-    x = g.convolve(g.transpose(x, 0, 3, 1, 2), f"{name}.depthwise", group=model.width, pads=[0, before, 0, after])
-    x = g.op("Squeeze", g.transpose(x, 0, 2, 3, 1), g.ints(1))
-    if model.convolution_norm == "layer_norm":
-        x = g.norm(x, f"{name}.depthwise_norm")
-    return g.linear(g.swish(x), f"{name}.down")
+    def convolution(self, x: str, layer: int) -> str:
+        g, model, name = self.g, self.model, f"layers.{layer}.convolution"
+        value, gate = g.split(g.linear(self.norm(x, f"{name}.norm"), f"{name}.up"), 2, axis=2)
+        x = self.history.convolution_input(layer, g.unsqueeze(g.op("Mul", value, g.op("Sigmoid", gate)), 1))
+        # As a channels-last image: ONNX Runtime merges both transposes into its blocked convolution.
+        before, after = self.history.convolution_padding
+        x = g.convolve(g.transpose(x, 0, 3, 1, 2), f"{name}.depthwise", group=model.width, pads=[0, before, 0, after])
+        x = g.op("Squeeze", g.transpose(x, 0, 2, 3, 1), g.ints(1))
+        if model.convolution_norm == "layer_norm":
+            x = self.norm(x, f"{name}.depthwise_norm")
+        return g.linear(g.swish(x), f"{name}.down")

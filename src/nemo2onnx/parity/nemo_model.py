@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
 from nemo2onnx.checkpoint.support import supported_settings
 from nemo2onnx.errors import UserError
-from nemo2onnx.quiet import silence_nemo
+from nemo2onnx.heavy_imports import import_nemo
 
 
 def restore(path: Path, scratch: Path) -> Any:
@@ -33,7 +33,7 @@ def restore(path: Path, scratch: Path) -> Any:
         },
         "decoding": {"strategy": "greedy", "greedy": {}, "beam": {}, "durations": settings["decoding.durations"]},
     }
-    silence_nemo()
+    import_nemo()
     from nemo.collections.asr.models import EncDecRNNTBPEModel
     from nemo.collections.asr.models.rnnt_bpe_models_prompt import EncDecRNNTBPEModelWithPrompt
 

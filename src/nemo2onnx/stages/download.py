@@ -7,7 +7,7 @@ from nemo2onnx.checkpoint.download import NotFound, fetch_from_hub
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Hub
 from nemo2onnx.files import link_or_copy, sha256_of, write_json, write_text
-from nemo2onnx.quiet import silence_nemo
+from nemo2onnx.heavy_imports import import_nemo
 from nemo2onnx.stages.context import Context
 
 
@@ -60,7 +60,7 @@ def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...], nemo_file: Pat
 
 def _substitute(family: str, kind: str, nemo_file: Path) -> None:
     if kind == "twin":
-        silence_nemo()
+        import_nemo()
         from nemo2onnx.standins.twin import write_twin
 
         write_twin(family, nemo_file)

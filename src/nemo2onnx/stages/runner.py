@@ -10,6 +10,7 @@ from pathlib import Path
 from nemo2onnx.config.params import RESET, conf_hash, read_params, read_values
 from nemo2onnx.config.stamps import stamp
 from nemo2onnx.errors import UserError, exit_on_error
+from nemo2onnx.heavy_imports import import_quickly
 from nemo2onnx.stages.context import Context
 from nemo2onnx.workspace import Workspace
 
@@ -23,6 +24,7 @@ def main(stage: str) -> None:
         key, start = "".join(sys.argv[1:2]), time.monotonic()
         label = f"{stage} {key}".strip()
         print(f"[{label}]", flush=True)
+        import_quickly(f"nemo2onnx.stages.{stage}")
         run_stage(workspace, stage, key)
         print(f"[{label}] done in {time.monotonic() - start:.0f} s")
 
