@@ -107,6 +107,7 @@ stages:
       cmd: python stages/metadata.py ${key}
       deps:
         - artifacts/stamps/metadata
+        - artifacts/architectures/${item.checkpoint}
         - artifacts/checkpoints/${item.checkpoint}
         - artifacts/export/${item.variant}
         - artifacts/weights/${item.checkpoint}-fp32

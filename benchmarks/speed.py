@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sherpa_onnx
@@ -28,7 +29,7 @@ from nemo2onnx.workspace import Workspace
 GOAL = 1.8
 ROUNDS = 9
 OFFLINE_SECONDS = (2, 10, 60)
-STREAM_ROUND_SECONDS = 1.12  # a whole number of steps in every preset tier
+STREAM_ROUND_FRAMES = 7
 
 Decode = Callable[[Floats], int]  # returns the number of tokens that it emitted
 
@@ -76,6 +77,14 @@ def race(sides: list[Decode], audio: Floats, warm_up: float, seconds: float, rou
     return [*factors, statistics.median(ratios), min(ratios), max(ratios), tokens[1] / rounds / seconds]
 
 
+def races(key: str, sides: list[Decode], audio: Floats, geometry: Geometry) -> list[list[Any]]:
+    if geometry.mode == "offline":
+        return [[f"{key}, {s} s", *race(sides, audio, 2, s, ROUNDS if s < 60 else 3)] for s in OFFLINE_SECONDS]
+    filled = (geometry.left + geometry.chunk + geometry.right + 1) * FRAME_MS / 1000
+    steps = -(-STREAM_ROUND_FRAMES // geometry.step)
+    return [[key, *race(sides, audio, filled, steps * geometry.step * FRAME_MS / 1000, ROUNDS)]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
@@ -104,12 +113,7 @@ def main() -> None:
         audio = read_audio(workspace.artifact("speech", build.checkpoint, "gates", "long.wav"))
         mels = read_json(bundle / "manifest.json")["architecture"]["mels"]
         sides = [load(folder, geometry, mels) for folder in (stock[key], bundle)]
-        if geometry.mode == "offline":
-            for seconds in OFFLINE_SECONDS:
-                rows.append([f"{key}, {seconds} s", *race(sides, audio, 2, seconds, ROUNDS if seconds < 60 else 3)])
-        else:
-            filled = (geometry.left + geometry.chunk + geometry.right + 1) * FRAME_MS / 1000
-            rows.append([key, *race(sides, audio, filled, STREAM_ROUND_SECONDS, ROUNDS)])
+        rows += races(key, sides, audio, geometry)
     headers = ["build", "stock RTF", "our RTF", "ratio", "least", "greatest", "tokens/s"]
     print(tabulate(rows, headers, "github", floatfmt=("", ".3f", ".3f", ".2f", ".2f", ".2f", ".1f")))
     if slow := [row[0] for row in rows if row[3] < GOAL]:

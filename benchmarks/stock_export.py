@@ -40,6 +40,9 @@ def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
             for cache, (layers, _, *sizes) in (("channel", channel.shape), ("time", time.shape)):
                 for axis, size in enumerate((layers, *sizes), 1):
                     metadata["encoder"][f"cache_last_{cache}_dim{axis}"] = str(size)
+        if model.prompts:
+            # NeMo's encoder export leaves the prompt out. The baseline is spared that work, under 1% of the weights.
+            del metadata["encoder"]["prompt_dictionary"], metadata["encoder"]["auto_prompt_id"]
         for graph, module in (("encoder", nemo.encoder), ("decoder", nemo.decoder), ("joiner", nemo.joint)):
             exported, quantized = scratch / f"{graph}.onnx", made / f"{graph}.int8.onnx"
             module.export(str(exported))

@@ -75,6 +75,7 @@ def test_a_refused_checkpoint_or_manifest_leaves_conf_as_it_was(here, tmp_path):
     for arguments, message in [
         ((str(strange), None, None), "encoder.reduction"),
         ((str(UNIFIED), None, None), "exists already"),
+        (("nvidia/parakeet-tdt-0.6b-v2", None, None), "nemo2onnx build tdt-v2"),
         ((str(UNIFIED), "my model", None), "cannot name an archive"),
         ((str(UNIFIED), "mine", tmp_path / "gone.jsonl"), "Cannot read the manifest"),
         (("models/gone.nemo", None, None), "There is no file"),

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from workspaces import Sandbox, command
 
+from nemo2onnx.cli import sweep
 from nemo2onnx.config import stamps
-from nemo2onnx.config.builds import matching
+from nemo2onnx.config.builds import Extras, matching, possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import conf_hash, read_params, read_values
 from nemo2onnx.errors import UserError
@@ -102,6 +103,8 @@ def test_a_requested_build_stays_until_it_is_forgotten(fresh):
 def test_patterns_reach_ready_configs_only_by_name(fresh):
     conf = compose(fresh.conf, [])
     assert matching(conf, ["offline-int8"]) == ["unified-offline-int8"]
+    assert matching(conf, ["80ms", "tdt-v2"]) == ["nemotron-80ms-int8", "tdt-v2-offline-int8"]
+    assert len(matching(conf, ["eou-160ms-*"])) == 4
     assert matching(conf, ["tdt*int8"]) == ["tdt-v2-offline-int8", "tdt-v3-offline-int8"]
     with pytest.raises(UserError, match="No build matches"):
         matching(conf, ["int7"])
@@ -131,3 +134,16 @@ def test_a_change_to_the_package_restamps_only_the_stages_that_use_it(tmp_path, 
         changed.write(b"\n")
     monkeypatch.setattr(stamps, "PACKAGE", copy)
     assert {stage for stage in before if stamps.stamp(stage) != before[stage]} == affected
+
+
+def test_swept_tiers_of_one_latency_get_distinct_names(fresh):
+    conf = compose(fresh.conf, [])
+    tiers = sweep.tiers(
+        {k: v for k, v in conf.variants.items() if v.checkpoint == "unified"}, [], [1, 7, 13], [1, 7, 13]
+    )
+    archives = {
+        key: build.archive for key, build in possible_builds(Extras(swept_variants=tiers).added_to(conf)).items()
+    }
+    same = [key for key, tier in tiers.items() if tier.geometry.latency_ms == 1120]
+    assert same == ["unified-70-1-13", "unified-1120ms", "unified-70-13-1"]
+    assert len({archives[f"{key}-int8"] for key in same}) == 3

@@ -82,6 +82,13 @@ def test_random_configs_match_nemo(seed, tmp_path):
     assert np.abs(features - reference._features(exported.nemo, samples)).max() < 0.01
 
 
+@torch.inference_mode()
+def test_a_chunk_that_does_not_divide_the_left_context_still_starts_on_the_masks_grid(unified):
+    geometry = Geometry.from_context("buffered", (70, 13, 2))
+    assert {window.first for window in cut(SAMPLE, unified.model, geometry)} == set(range(0, 79, 13))
+    unified.assert_matches_nemo(geometry)
+
+
 def test_up_to_ten_tokens_on_one_frame_match_nemo(unified):
     decisions = unified.assert_matches_nemo(OFFLINE)
     assert max(Counter(frame for frame, token, _ in decisions if token != unified.model.blank).values()) == 10

@@ -125,9 +125,9 @@ def test_planted_outliers_break_stock_int8_and_not_ours(fresh, tmp_path):
 def test_a_fast_plan_that_fails_gives_way_to_the_safer_one_and_then_to_none(sandbox, capsys):
     trials = sandbox.artifact("plans", "unified-int8", "measurements.json")
     fast = read_json(trials)["trials"]["fast"]["encoder"]["figure"]
-    sandbox.configure(f"gates.int8.encoder={0.93 * fast}")
+    sandbox.configure(f"gates.int8.encoder={fast}")
     sandbox.make(KEY, start="calibrate", stop="metadata")
-    assert "Moving to the safer blockwise plan" in capsys.readouterr().out
+    assert "Moving to the safer plan: blockwise" in capsys.readouterr().out
     plan = read_json(sandbox.artifact("bundles", KEY, "manifest.json"))["quantization"]
     assert plan["recipe"] == "blockwise"
     assert plan["trial_seconds"] > 200 > plan["calibration_seconds"] > 20
@@ -218,3 +218,15 @@ def test_other_precisions_are_built_on_request_behind_the_same_gates(sandbox, ke
     assert report["sample_text"] == read_json(sandbox.artifact("bundles", key, "manifest.json"))["sample"]["text"]
     assert report["checks"][f"{key[-4:]} encoder"]["figure"] > 0
     assert sandbox.archive(sandbox.settings.builds[key].archive).exists()
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_a_joint_whose_logits_share_an_offset_past_1000_keeps_its_words(fresh, tmp_path, precision):
+    def change(weights, layers):
+        weights["joint.joint_net.2.weight"] += 12  # the same for every token, so the best one stays the best
+
+    key = f"unified-offline-{precision}"
+    with_changed_weights(fresh, tmp_path, change, request=[key])
+    fresh.make(key)
+    assert np.load(fresh.artifact("reference", "unified-offline", "sample.joiner.npy")).max() > 1000
+    assert read_json(fresh.parity(key))["checks"][f"{precision} text"]["figure"] == 0

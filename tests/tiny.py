@@ -14,11 +14,11 @@ from nemo2onnx.checkpoint.nemo_file import StateDict
 from nemo2onnx.graph.convert import convert_weights
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.parity import reference
-from nemo2onnx.parity.against_nemo import disagreement
 from nemo2onnx.parity.nemo_model import restore
 from nemo2onnx.release.models import write_models
 from nemo2onnx.runtime.encoder import encode
 from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.replay import disagreement
 from nemo2onnx.runtime.windows import cut
 from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.speech.sources import SHIPPED

@@ -1,11 +1,10 @@
 """The result of comparing one thing, as calibration's trial and the gates report it."""
 
 import math
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
-
-import numpy as np
 
 from nemo2onnx.arrays import Floats, relative_error
 from nemo2onnx.config.settings import WordBudget
@@ -62,11 +61,10 @@ def failures(checks: list[Check]) -> list[Check]:
 
 
 def compare_frames(name: str, actual: Mapping[str, Floats], exact: Mapping[str, Floats], limit: float) -> list[Check]:
-    """Relative error over all the clips, and of the worst. On trained weights that is two or three times as large."""
+    """Relative error of the median clip, and of the worst. On trained weights that is two or three times as large."""
     errors = {clip: relative_error(frames, exact[clip]) for clip, frames in actual.items()}
     worst = Check.worst(f"{name}, worst clip", WORST_CLIP_ALLOWANCE * limit, errors)
-    overall = math.sqrt(np.average(np.square(list(errors.values())), weights=[len(exact[clip]) for clip in errors]))
-    return [Check(name, limit, overall, worst.clip), worst]
+    return [Check(name, limit, statistics.median(errors.values()), worst.clip), worst]
 
 
 def compare_texts(

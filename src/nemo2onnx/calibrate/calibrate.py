@@ -28,6 +28,8 @@ from nemo2onnx.targets import TARGETS
 from nemo2onnx.targets.base import ModelFile
 
 LONG_STEP = 16
+# A first plan must leave this much room under the encoder's limit, or a tier could fail where a safer plan would pass.
+MARGIN = 0.7
 OBSERVED_SECONDS = 20  # of a clip: every layer's input is held at once
 
 
@@ -61,27 +63,34 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
     exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
 
     trials: dict[str, object] = {}
-    passed = None
-    for attempt, recipe in enumerate(RECIPES[job.precision]):
+    passed, (first, safer) = None, RECIPES[job.precision]
+    # Large logits magnify any rounding, so the small graphs give way before the encoder does.
+    attempts = [(first, False), (first, True), (safer, True)]
+    chosen: dict[str, Layers] = {}
+    while attempts:
+        recipe, float_heads = attempts.pop(0)
+        name = f"{recipe}, float heads" if float_heads and recipe == first else recipe
+        if trials:
+            print(f"Moving to the safer plan: {name}.")
+        chosen[recipe] = chosen.get(recipe) or choose(encoder, recipe, job.settings)
         plan = Plan(
-            recipe=recipe,
+            recipe=name,
             calibration_seconds=round(sum(min(clip.seconds, OBSERVED_SECONDS) for clip in job.calibration)),
             trial_seconds=round(sum(clip.seconds for clip in job.trial)),
             trial_words=sum(len(words(clip.text, clip.language)) for clip in job.trial) if job.has_text else 0,
             trial_languages=tuple(sorted({clip.language for clip in job.trial if clip.text})),
-            layers=_plan_layers(job, attempt, encoder, heads, lookups),
+            layers=_with_heads(job, chosen[recipe], heads, lookups, float_heads),
         )
-        quantized = _quantized(job, geometry, graphs, plan)
-        checks = try_plan(quantized, job.trial, exact, job.gates, job.settings, job.has_text)
-        del quantized
-        trials[recipe] = {check.name: check.record() for check in checks}
-        if not failures(checks):
-            print(f"The {recipe} plan passed on {plan.trial_seconds} s of speech: {_shares(plan, job, encoder)}.")
+        gates = job.gates.model_copy(update={"encoder": job.gates.encoder * (MARGIN if recipe == first else 1)})
+        checks = try_plan(_quantized(job, geometry, graphs, plan), job.trial, exact, gates, job.settings, job.has_text)
+        trials[name] = {check.name: check.record() for check in checks}
+        if not (failed := failures(checks)):
+            print(f"The {name} plan passed on {plan.trial_seconds} s of speech: {_shares(chosen[recipe])}.")
             passed = plan
             break
-        print(f"The {recipe} plan failed its trial. {failures(checks)[0]}.")
-        if recipe != RECIPES[job.precision][-1]:
-            print(f"Moving to the safer {RECIPES[job.precision][attempt + 1]} plan.")
+        print(f"The {name} plan failed its trial. {failed[0]}.")
+        if failed[0].name.startswith("encoder"):
+            attempts = [attempt for attempt in attempts if attempt[0] != recipe]
     measured = {
         name: {"range": float(f"{layer.range:.3g}"), **{form: round(e, 4) for form, e in layer.errors.items()}}
         for name, layer in (encoder | heads).items()
@@ -102,25 +111,26 @@ def _observe(
     return encoder, decoder | joiner, observers["decoder"].lookups
 
 
-def _plan_layers(
-    job: Job, attempt: int, encoder: dict[str, Layer], heads: dict[str, Layer], lookups: list[str]
+def _with_heads(
+    job: Job, encoder: Layers, heads: dict[str, Layer], lookups: list[str], in_float: bool
 ) -> dict[str, Layers]:
-    layers: dict[str, Layers] = {job.precision: choose(encoder, RECIPES[job.precision][attempt], job.settings)}
+    layers: dict[str, Layers] = {job.precision: encoder}
     small = {
         file.precision for target in TARGETS.values() for file in [*target.model_files(job.precision).values()][1:]
     }
     for precision in sorted(small):
         lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
-        # A safer plan leaves their arithmetic in float: they are small, and large logits magnify any rounding.
-        recipe = RECIPES["fp16"][-1] if attempt else RECIPES[precision][0]
-        chosen = choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
-        layers[precision] = layers.get(precision, {}) | chosen
+        # Never float16 arithmetic: its steps are too coarse for logits.
+        recipe = RECIPES["fp16"][-1] if in_float or precision == "fp16" else RECIPES["int8"][0]
+        layers[precision] = (
+            layers.get(precision, {}) | choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
+        )
     return layers
 
 
 def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> Recognizer:
     """With the small graphs in int8, the coarsest that any target pairs with this encoder."""
-    folder = job.scratch / plan.recipe
+    folder = job.scratch / "quantized"
     folder.mkdir()
     quantize_weights(Weights(job.weights), plan, folder)
     files = {graph: ModelFile.at(graph, job.precision if graph == "encoder" else "int8") for graph in graphs}
@@ -132,6 +142,6 @@ def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan
     return recognizer
 
 
-def _shares(plan: Plan, job: Job, encoder: dict[str, Layer]) -> str:
-    counts = Counter(plan.layers[job.precision][name].format for name in encoder)
+def _shares(layers: Layers) -> str:
+    counts = Counter(layer.format for layer in layers.values())
     return ", ".join(f"{count} layers {form}" for form, count in counts.most_common())

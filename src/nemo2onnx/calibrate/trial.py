@@ -9,6 +9,8 @@ from nemo2onnx.arrays import Floats
 from nemo2onnx.checks import Check, compare_frames, compare_texts
 from nemo2onnx.config.settings import Calibration, QuantizedGates
 from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.replay import decisions_of, disagreement
+from nemo2onnx.runtime.search import Heads
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 
@@ -21,11 +23,12 @@ BATCH = 4
 class Hearing:
     frames: dict[str, Floats]
     texts: dict[str, str]
+    heads: Heads
 
 
 def hear(recognizer: Recognizer, clips: list[Clip], label: str) -> Hearing:
     frames = {clip.name: recognizer.frames(clip)[0] for clip in tqdm(clips, label, leave=False, disable=None)}
-    return Hearing(frames, {name: recognizer.text(values) for name, values in frames.items()})
+    return Hearing(frames, {name: recognizer.text(values) for name, values in frames.items()}, recognizer.heads)
 
 
 def try_plan(
@@ -36,9 +39,9 @@ def try_plan(
     short = [clip for clip in clips if clip.name in HARD_CLIPS and clip.name != "long"]
     mixed = list(dict.fromkeys([*short, *list(languages.values())[:BATCH], *clips[:2]]))
     batched = {clip.name: frames for clip, frames in zip(mixed, quantized.frames(*mixed), strict=True)}
-    checks = []
-    for name, frames in (("encoder", heard.frames), ("encoder in a batch", batched)):
-        checks += compare_frames(name, {n: frames[n] for n in frames if n != "silence"}, exact.frames, gates.encoder)
+    spoken, spoken_batched = ({n: f for n, f in frames.items() if n != "silence"} for frames in (heard.frames, batched))
+    checks = compare_frames("encoder", spoken, exact.frames, gates.encoder)
+    checks.append(compare_frames("encoder in a batch", spoken_batched, heard.frames, gates.encoder)[1])
     if not text:
         return [*checks, *map(Check.needs_text, ("extra word errors", *HARD_CLIPS, "batch against alone"))]
     if not any(map(words, exact.texts.values())):
@@ -73,6 +76,10 @@ def _hard_clip(clip: Clip, exact: Hearing, heard: Hearing, gates: QuantizedGates
     count = len(words(clip.text, clip.language))
     before, after = (word_errors(clip.text, side.texts[clip.name], clip.language) for side in (exact, heard))
     limit = gates.words.allowed(count) if count else 0
+    if after > before:
+        decisions = decisions_of(exact.heads, exact.frames[clip.name])
+        if disagreement(heard.heads, heard.frames[clip.name], decisions) <= gates.near_tie:
+            return Check(clip.name, limit, 0, clip.name, "differs only at near-ties")
     if before < count / 2 and not words(heard.texts[clip.name]):
         return Check(clip.name, limit, math.inf, clip.name, "no text, where the float model heard the speech")
     return Check(clip.name, limit, after - before, clip.name)

@@ -28,6 +28,12 @@ def run(checkpoint: str, name: str | None, manifest: Path | None) -> None:
         raise UserError(f"{name!r} cannot name an archive. Give a --name of letters, digits, dots, - and _.")
     key = name.replace(".", "_")  # DVC reads a dot in a key as a path
     _refuse_existing(workspace, [workspace.conf / "checkpoint" / f"{key}.yaml"])
+    for other, known in compose(workspace.conf, []).checkpoints.items():
+        if known.name == name:
+            raise UserError(
+                f"conf/checkpoint/{other}.yaml is {name} already. Build that with `nemo2onnx build {other}` "
+                "(set its `file` to use a local copy), or give this one another --name."
+            )
 
     licence = None
     if local.is_file():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
+from nemo2onnx.config.settings import PRECISIONS
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
@@ -12,7 +13,7 @@ def run(reset: bool, forget: list[str]) -> None:
     workspace = Workspace.find(Path.cwd())
     conf = compose(workspace.conf, [])
     extras = Extras() if reset else Extras.read(workspace.params)
-    dropped = set(matching(extras.added_to(conf), forget))
+    dropped = set(matching(extras.added_to(conf), [p if p.endswith(PRECISIONS) else f"{p}*" for p in forget]))
     extras.requested -= dropped
     extras.swept -= dropped
     params = configure(workspace, conf, extras=extras, reset=reset)

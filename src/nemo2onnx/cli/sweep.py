@@ -36,7 +36,7 @@ def run(
         raise UserError(f"There is no checkpoint {checkpoint}. Choose from: {', '.join(conf.checkpoints)}")
     own = {key: v for key, v in conf.variants.items() if v.checkpoint == checkpoint}
     usual = {key: variant for key, variant in own.items() if variant.precisions} or own
-    variants = _tiers(own, left, chunk, right) if left or chunk or right else usual
+    variants = tiers(own, left, chunk, right) if left or chunk or right else usual
     keys = [f"{key}-{name}" for key in variants for name in dict.fromkeys(precision)]
     if len(keys) > MOST_BUILDS:
         raise UserError(f"That is {len(keys)} builds; a sweep takes at most {MOST_BUILDS}.")
@@ -48,28 +48,28 @@ def run(
     make(workspace, configure(workspace, conf, overrides, extras), keys, pack)
 
 
-def _tiers(own: dict[str, VariantFile], left: list[int], chunk: list[int], right: list[int]) -> dict[str, VariantFile]:
+def tiers(own: dict[str, VariantFile], left: list[int], chunk: list[int], right: list[int]) -> dict[str, VariantFile]:
     """Each combination, as the variant in `conf/` that has it already, or else as a new one named by its context."""
     base = next((v for v in own.values() if v.mode in ("buffered", "cache-aware")), None)
     if base is None:
         raise UserError("This checkpoint has no streaming tier to vary. Sweep its precisions alone.")
     if right and base.mode != "buffered":
         raise UserError("A cache-aware model looks ahead only within its chunk: give --chunk, not --right.")
-    usual, tiers = base.geometry, {}
+    usual, found = base.geometry, {}
     for sizes in itertools.product(left or [usual.left], chunk or [usual.chunk], right or [usual.right]):
         context = Geometry(base.mode, *sizes).context
         label = "-".join(map(str, context))
         changes: dict[str, Any] = {"context": context, "suffix": label, "precisions": (), "also_in_demo": ()}
         if known := [key for key, variant in own.items() if (variant.mode, variant.context) == (base.mode, context)]:
-            tiers[known[0]] = own[known[0]]
+            found[known[0]] = own[known[0]]
             continue
         try:
-            tiers[f"{base.checkpoint}-{label}"] = VariantFile(
+            found[f"{base.checkpoint}-{label}"] = VariantFile(
                 **base.model_dump(exclude={"allow_untrained_context"}) | changes
             )
         except ValidationError as error:
             raise UserError(f"{list(context)}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from error
-    return tiers
+    return found
 
 
 def _check(workspace: Workspace, conf: Conf, overrides: list[str], variant: str, swept: dict[str, VariantFile]) -> None:

@@ -71,14 +71,17 @@ def default_builds(conf: Conf) -> list[str]:
 
 
 def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
-    """A pattern is a build's name, or any part of a build's or an archive's name, with `*` and `?` as in a shell."""
-    builds, found = possible_builds(conf), list[str]()
-    in_use = {builds[key].checkpoint for key in default_builds(conf)}
+    """A pattern is whole parts, between dashes, of a build's or an archive's name, with `*` and `?` as in a shell."""
+    builds, default, found = possible_builds(conf), default_builds(conf), list[str]()
+    in_use = {builds[key].checkpoint for key in default}
     for pattern in patterns:
-        wide = f"*{pattern.removesuffix('.tar.bz2')}*"
-        keys = [key for key, build in builds.items() if fnmatchcase(key, wide) or fnmatchcase(build.archive, wide)]
+        wide = f"*-{pattern.removesuffix('.tar.bz2')}-*"
+        keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
         if not keys:
             raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
-        # `int8` is not a request to download every checkpoint that has a ready config.
-        found += [pattern] if pattern in builds else [key for key in keys if builds[key].checkpoint in in_use] or keys
+        # `int8` does not ask to download every checkpoint that has a ready config, nor `560ms` for every precision.
+        keys = [key for key in keys if builds[key].checkpoint in in_use] or keys
+        if not any(precision in pattern for precision in PRECISIONS) and not pattern.endswith("*"):
+            keys = [key for key in keys if key in default] or [key for key in keys if key.endswith("int8")] or keys
+        found += [pattern] if pattern in builds else keys
     return list(dict.fromkeys(found))

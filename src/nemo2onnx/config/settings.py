@@ -9,7 +9,6 @@ from nemo2onnx.geometry import Geometry, Mode
 Precision: TypeAlias = Literal["fp32", "fp16", "int8", "int4"]
 Kind: TypeAlias = Literal["real", "standin", "twin"]
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
-PROFILES = ("release", "demo", "twin")
 # Names end up in file names, stage names and commands.
 Key: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 PublicName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
@@ -127,7 +126,7 @@ class FloatGates(Section):
 class QuantizedGates(Section):
     encoder: PositiveFloat
     heads: PositiveFloat
-    near_tie: PositiveFloat | None = None
+    near_tie: PositiveFloat
     words: WordBudget
 
 

@@ -64,7 +64,7 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
 
     manifest, timely = model.bundle.manifest, [delay for delay in delays if delay is not None]
     has_text = manifest["source"]["kind"] != "twin"
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = _peak_bytes()
     summary = Summary(
         name=model.bundle.name,
         checkpoint=manifest["source"]["name"],
@@ -88,6 +88,13 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
         peak_megabytes=peak / 1e6,
     )
     return Evaluation(summary=summary, clips=clips if has_text else [], bad_rows=bad_rows)
+
+
+def _peak_bytes() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # There `ru_maxrss` starts from the size of the parent process.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def _event_delay(transcript: Transcript, samples: Floats, geometry: Geometry) -> float | None:

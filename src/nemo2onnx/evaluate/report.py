@@ -11,7 +11,7 @@ import jinja2
 from kaldialign import align
 
 from nemo2onnx.evaluate.results import ClipResult, Evaluation
-from nemo2onnx.speech.words import words
+from nemo2onnx.speech.words import scoring_language, words
 
 PAGE = jinja2.Environment(
     loader=jinja2.PackageLoader("nemo2onnx.evaluate", "data"),
@@ -81,7 +81,8 @@ def _worst(clips: list[ClipResult]) -> list[ClipResult]:
 
 def _differences(clip: ClipResult) -> list[tuple[str, str]]:
     """Pairs of an expected word and a heard one. Either may be empty."""
-    pairs = align(words(clip.expected, clip.language), words(clip.heard, clip.language), GAP)
+    language = scoring_language(clip.expected, clip.language)
+    pairs = align(words(clip.expected, language), words(clip.heard, language), GAP)
     return [(expected.strip(GAP), heard.strip(GAP)) for expected, heard in pairs]
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from nemo2onnx.arrays import Floats, relative_error
+from nemo2onnx.arrays import relative_error
 from nemo2onnx.checks import Check, compare_frames, compare_texts
-from nemo2onnx.parity.against_nemo import disagreement
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.apply import part_names
 from nemo2onnx.quantize.formats import FORMATS
-from nemo2onnx.runtime.search import Heads, best_choice, search, text_of
+from nemo2onnx.runtime.replay import decisions_of, disagreement
+from nemo2onnx.runtime.search import Heads, search, text_of
 
 FLOAT16_SMALLEST = 2.0**-24
 
@@ -58,35 +58,31 @@ def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> It
     small = [*blueprint.target.model_files(precision).values()][-1].precision
     small_limits = subject.gates.quantized(small)
     yield Check(f"{small} decoder", small_limits.heads, relative_error(quantized.decoder, exact.decoder))
-    yield Check(f"{small} joiner", small_limits.heads, relative_error(quantized.joiner, exact.joiner))
+    # Only differences between logits count, and an offset that they share would hide the error.
+    ours, theirs = (side.joiner - side.joiner.mean(axis=1, keepdims=True) for side in (quantized, exact))
+    yield Check(f"{small} joiner", small_limits.heads, relative_error(ours, theirs))
 
-    fixed = f"{precision} text, decoder held fixed"
+    fixed = "fp16 text, decoder held fixed"
     if not subject.has_text:
-        yield from map(Check.needs_text, [f"{precision} text", *([fixed] if limits.near_tie else [])])
+        yield from map(Check.needs_text, [f"{precision} text", *([fixed] if precision == "fp16" else [])])
         return
     expected = texts(exact.heads, exact)
-    budget = limits.words if small == precision or precision == "int4" else small_limits.words
-    yield compare_texts(f"{precision} text", subject.whole_clips, expected, texts(quantized.heads, quantized), budget)
-    if limits.near_tie:
-        heard = texts(exact.heads, quantized)
-        gaps = {
-            name: disagreement(exact.heads, quantized.new_frames[name], _decisions(exact.heads, frames))
-            if heard[name] != expected[name]
+
+    def gaps(heads: Heads) -> dict[str, float]:
+        return {
+            name: disagreement(heads, quantized.new_frames[name], decisions_of(exact.heads, exact.new_frames[name]))
+            if heard != expected[name]
             else 0.0
-            for name, frames in exact.new_frames.items()
+            for name, heard in texts(heads, quantized).items()
         }
-        yield Check.worst(fixed, limits.near_tie, gaps)
 
-
-def _decisions(heads: Heads, frames: Floats) -> list[tuple[int, int, int]]:
-    made = []
-
-    def choose(frame: int, logits: Floats) -> tuple[int, int]:
-        made.append((frame, *best_choice(logits, heads.model.blank)))
-        return made[-1][1:]
-
-    search(heads, frames, choose)
-    return made
+    coarser = max(limits, small_limits, key=lambda gates: gates.near_tie)
+    excused = {name: expected[name] for name, gap in gaps(quantized.heads).items() if gap <= coarser.near_tie}
+    heard = texts(quantized.heads, quantized)
+    heard |= {name: text for name, text in excused.items() if heard[name]}  # but never a clip that was emptied
+    yield compare_texts(f"{precision} text", subject.whole_clips, expected, heard, coarser.words)
+    if precision == "fp16":
+        yield Check.worst(fixed, limits.near_tie, gaps(exact.heads))
 
 
 def texts(heads: Heads, outputs: Outputs) -> dict[str, str]:

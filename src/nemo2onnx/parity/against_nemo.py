@@ -1,18 +1,18 @@
 """Gates that compare with NeMo: the features, the float graphs, and what the runtime is told."""
 
 import math
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from nemo2onnx.arrays import Array, Floats, relative_error
+from nemo2onnx.arrays import Array, relative_error
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checks import Check
 from nemo2onnx.files import read_json
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.runtime.features import log_mel
-from nemo2onnx.runtime.search import Emission, Heads, search, text_of
+from nemo2onnx.runtime.replay import disagreement
+from nemo2onnx.runtime.search import Emission, text_of
 
 # Some models' logits pass 1,000, where float32 itself is coarser than the absolute limit. Past this size it scales.
 LARGE_VALUE = 100
@@ -53,24 +53,6 @@ def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
         return
     gaps = {clip: disagreement(outputs.heads, outputs.new_frames[clip], path) for clip, path in paths.items()}
     yield Check.worst("fp32 tokens", limits.near_tie, gaps)
-
-
-def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]]) -> float:
-    """Follow another search's decisions, and return by how much our logits ever preferred something else.
-
-    Zero means the same tokens on the same frames. Following its path keeps one near-tie from spoiling the rest.
-    """
-    pending, gaps, blank = deque(decisions), [0.0], heads.model.blank
-
-    def follow(frame: int, logits: Floats) -> tuple[int, int]:
-        their_frame, token, duration = pending.popleft() if pending else (-1, blank, 0)
-        gaps.append(logits[: blank + 1].max() - logits[token] if frame == their_frame else math.inf)
-        if heads.model.durations:
-            gaps.append(logits[blank + 1 :].max() - logits[blank + 1 + duration])
-        return token, duration
-
-    search(heads, frames, follow)
-    return math.inf if pending else float(np.max(gaps))
 
 
 def description(subject: Subject, metadata: Mapping[str, Mapping[str, str]]) -> Iterator[Check]:

@@ -30,6 +30,7 @@ class Findings:
 
 def run_gates(subject: Subject) -> Findings:
     blueprint, findings = subject.blueprint, Findings([against_nemo.features(subject)])
+    findings.observations["sampled_clips"] = [case.clip.name for case in subject.cases if not case.whole]
     packed = model_paths(blueprint.target, blueprint.precision, subject.bundle)
     floats = packed if blueprint.precision == "fp32" else blueprint.write_models("fp32", subject.scratch / "float")
     try:

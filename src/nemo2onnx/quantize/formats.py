@@ -16,7 +16,6 @@ CONTRIB = "com.microsoft"
 class Format:
     """Half-precision storage with float32 arithmetic, and the base of the others."""
 
-    bits: float = 16
     parts: tuple[str, ...] = ("values",)
     tolerance = 1e-3  # the most that storing may change a weight, as a share of the matrix's largest
 
@@ -55,7 +54,6 @@ class Float16(Format):
 class Int8Frame(Format):
     """The fastest kernel: signed weights with a scale per output, unsigned inputs with a scale per frame."""
 
-    bits = 8
     parts = ("values", "scales")
     tolerance = 0.01
 
@@ -96,7 +94,6 @@ class Int8Frame(Format):
 class Int8Block(Format):
     """Weights and inputs both scaled in short blocks along the input: slower, and untroubled by outliers."""
 
-    bits: float = 9
     parts = ("values", "scales")
     tolerance = 0.005
     block, code_bits = 32, 8
@@ -130,7 +127,6 @@ class Int8Block(Format):
 
 
 class Int4Block(Int8Block):
-    bits = 4.5
     tolerance = 0.3
     block, code_bits = 64, 4
     # The code that a block's largest weight lands on before clipping. Past 8 it is clipped, to round the rest finer.
@@ -167,7 +163,6 @@ class Float16Rows(Format):
 
 
 class Int8Rows(Format):
-    bits = 8
     parts = ("values", "scales")
     tolerance = 0.005
     decode = Int8Frame.decode

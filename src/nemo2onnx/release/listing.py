@@ -20,6 +20,7 @@ def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str
         line, build = record.read_text("utf-8"), params.packages.get(record.stem)
         archive = workspace.archive(line.split()[-1].rpartition("/")[2].removesuffix(".tar.bz2"))
         if build is None or record.stem in failed or archive != workspace.archive(build.archive):
+            print(f"Withdrawn, as its build {'failed' if record.stem in failed else 'is gone'}: {archive.name}")
             archive.unlink(missing_ok=True)
             record.unlink()
         elif archive.exists():

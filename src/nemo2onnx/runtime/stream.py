@@ -13,7 +13,7 @@ from nemo2onnx.geometry import DROPPED_FRAMES, FRAME_MS
 from nemo2onnx.runtime.encoder import Stepper
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.search import LANGUAGE_TAG, Heads, Search
-from nemo2onnx.runtime.transcript import Token, Transcript
+from nemo2onnx.runtime.transcript import Token, Transcript, starts_word
 from nemo2onnx.runtime.windows import FRAME, Cutter, Window
 from nemo2onnx.speech.audio import PCM_SCALE
 
@@ -74,7 +74,7 @@ class Stream:
         is_late = tokens and (
             token.time - tokens[-1].time > PAUSE_SECONDS or token.time - tokens[0].time > LONG_SECONDS
         )
-        if (is_late and token.piece.startswith("▁") and token.piece != "▁") or len(tokens) == MOST_TOKENS:
+        if (is_late and starts_word(token.piece) and token.piece != "▁") or len(tokens) == MOST_TOKENS:
             finished = self._close()
         self._tokens.append(token)
         return finished + (self._close() if token.piece in END_OF_TURN or LANGUAGE_TAG.fullmatch(token.piece) else [])

@@ -1,5 +1,6 @@
 """What was heard: tokens, words and events with their times, in seconds from the start of the audio."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +8,13 @@ from dataclasses import dataclass
 from nemo2onnx.checkpoint.architecture import END_OF_TURN
 from nemo2onnx.geometry import FRAME_MS
 from nemo2onnx.runtime.search import LANGUAGE_TAG, UNSPOKEN, spoken_text
+
+KANA_AND_HAN = "[\u3040-\u30ff\u3400-\u9fff]"
+
+
+def starts_word(piece: str) -> bool:
+    """In scripts without spaces, each token is timed as a word."""
+    return piece.startswith("▁") or re.match(KANA_AND_HAN, piece) is not None
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class Transcript:
     def words(self) -> list[Word]:
         groups: list[list[Token]] = [[]]
         for token in self.tokens:
-            if token.piece.startswith("▁") or token.piece in END_OF_TURN:
+            if starts_word(token.piece) or token.piece in END_OF_TURN:
                 groups.append([])
             if token.piece not in END_OF_TURN and not UNSPOKEN.fullmatch(token.piece):
                 groups[-1].append(token)

@@ -45,8 +45,8 @@ def prepare_speech(
 ) -> None:
     """For each of `languages` that the source lacks, the shipped clips in that language are added."""
     shipped = {row.path.stem: replace(row, language=ENGLISH) for row in read_manifest(SHIPPED / "manifest.jsonl")}
+    # The sample goes into the archives, so it is never one of the user's recordings.
     sample, one_word = (_load(shipped.pop(name), name, model) for name in ("sample", "one-word"))
-    fixed = [sample]  # it goes into the archives, so it is never one of the user's recordings
     wanted = (settings.calibration_minutes + settings.trial_minutes) * 60
     if settings.source == "shipped":
         rows = list(shipped.values())
@@ -55,7 +55,7 @@ def prepare_speech(
             fetch(url, places.downloads / Path(url).name, checksum=checksum, advice=WITHOUT_NETWORK)
             for url, checksum in ((SAMPLE_URL, SAMPLE_CHECKSUM), (CORPUS_URL, CORPUS_CHECKSUM))
         )
-        fixed = [replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT), replace(sample, name="synthetic")]
+        sample = replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT)
         rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted))]
     else:
         rows = manifest_rows(settings.source, places.root)
@@ -72,13 +72,15 @@ def prepare_speech(
     calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted)
 
     main, *others = _by_language(trial)
-    typical = [_typical(group)[0] for group in others[:GATE_LANGUAGES]] + _typical(main)[:GATE_CLIPS]
+    foreign, usual = [_typical(group)[0] for group in others[:GATE_LANGUAGES]], _typical(main)[:GATE_CLIPS]
+    # A slow tier has time for the text of the first few only: one other language, then the source's own speech.
+    typical = [*foreign[:1], *usual, *foreign[1:]]
     silence = Clip("silence", np.zeros(2 * SAMPLE_RATE, np.float32), "")
     hard = [one_word, _quiet(_typical(main)[0]), silence, _long(main)]
     write_clips(folder / "calibration", [*calibration, _quiet(calibration[0]), silence])
     write_clips(folder / "trial", [*trial, *hard])
     write_clips(folder / "evaluation", _evenly(trial, settings.evaluation_minutes * 60))
-    write_clips(folder / "gates", [*fixed, *_other_prompts(typical, model), *typical, *hard])
+    write_clips(folder / "gates", [sample, *typical, *_other_prompts(typical, model), *hard])
 
 
 def _load(row: Row, name: str, model: Architecture) -> Clip:
@@ -87,7 +89,8 @@ def _load(row: Row, name: str, model: Architecture) -> Clip:
         # The shipped English clips also serve a model that was not given that locale.
         language = AUTO if language == ENGLISH and ENGLISH not in model.prompts else model.locale(language)
         # One name for each prompt: `de` and `de-DE` are the same language.
-        language = max((key for key, index in model.prompts.items() if index == model.prompts[language]), key=len)
+        names = (key for key, index in model.prompts.items() if index == model.prompts[language])
+        language = max(names, key=lambda key: (len(key), key[:2].upper() != key[3:]))  # `hi-IN`, not `hi-HI`
     return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language)
 
 

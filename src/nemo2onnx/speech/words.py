@@ -21,11 +21,17 @@ def _english() -> Callable[[str], str]:
     return normalizer
 
 
+def scoring_language(expected: str, language: str) -> str:
+    """Where none is given, a transcript in plain ASCII letters is taken for English."""
+    if language != AUTO:
+        return language
+    return "en" if all(char.isascii() for char in expected if char.isalpha()) else "other"
+
+
 def words(text: str, language: str = AUTO) -> list[str]:
     """No case and no punctuation. English also gets Whisper's one spelling for numbers, titles and contractions."""
     text = unicodedata.normalize("NFKC", text).casefold()
-    is_latin = all(ord(char) < 0x250 for char in text if char.isalpha())
-    if re.match(r"(?i)en\b|en_", language) or (language == AUTO and is_latin):
+    if re.match(r"(?i)en\b|en_", scoring_language(text, language)):
         return _english()(text.replace("\u2019", "'")).split()
     # Whisper's general normaliser also drops combining marks, and with them the vowels of Indic scripts.
     text = "".join(" " if unicodedata.category(char)[0] in "PS" else char for char in text)
@@ -33,5 +39,5 @@ def words(text: str, language: str = AUTO) -> list[str]:
 
 
 def word_errors(expected: str, actual: str, language: str = AUTO) -> int:
-    wanted, found = words(expected, language), words(actual, language)
+    wanted, found = (words(text, scoring_language(expected, language)) for text in (expected, actual))
     return int(edit_distance(wanted, found)["total"]) if wanted else len(found)

@@ -29,6 +29,8 @@ def run(context: Context) -> None:
     if plan is None:
         failed = [key for key, b in params.builds.items() if (b.checkpoint, b.precision) == (checkpoint, precision)]
         refresh_listing(workspace, params, failed)
+        for key in failed:  # they passed with an earlier plan
+            workspace.parity(key).unlink(missing_ok=True)
         raise UserError(
             f"No {precision} plan keeps the accuracy of {checkpoint}, so there is no {precision} archive of it. "
             f"The figures are in {(folder / 'measurements.json').relative_to(workspace.root)}."

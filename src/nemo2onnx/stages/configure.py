@@ -35,6 +35,7 @@ def run(workspace: Workspace) -> None:
     overrides = json.loads(os.environ.get(OVERRIDES_VARIABLE, "[]"))
     before = read_values(workspace.params)[0]
     params = configure(workspace, compose(workspace.conf, overrides), overrides)
+    refresh_listing(workspace, params)
     if before.get("overrides") and not overrides:
         print(f"Back to conf/ as written, without the last build's overrides: {' '.join(before['overrides'])}")
     # DVC expanded the stages from the old file before this one ran.
@@ -52,7 +53,6 @@ def configure(
     refuse_lost_edit(before, edited, params)
     _write_stamps(workspace, params)
     write_params(workspace.params, params)
-    refresh_listing(workspace, params)
     return params
 
 

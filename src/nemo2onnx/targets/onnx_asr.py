@@ -2,7 +2,7 @@
 
 from onnx import ModelProto
 
-from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
 from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import json_text
@@ -49,6 +49,6 @@ class OnnxAsr:
             "model_type": "nemo-conformer-tdt" if model.durations else "nemo-conformer-rnnt",
             "features_size": model.mels,
             "subsampling_factor": SUBSAMPLING,
-            "max_tokens_per_step": 10,
+            "max_tokens_per_step": MAX_SYMBOLS,
         }
         return Description(files={"config.json": json_text(config)})

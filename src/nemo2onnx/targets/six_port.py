@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import ModelProto
 
-from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
 from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.files import json_text
 from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS, SUBSAMPLING, Geometry, Mode
@@ -49,7 +49,7 @@ class SixPort:
             "subsampling_factor": SUBSAMPLING,
             "pred_hidden": model.predictor_width,
             "pred_layers": model.predictor_layers,
-            "max_symbols_per_step": 10,
+            "max_symbols_per_step": MAX_SYMBOLS,
             **{key: model.pieces.index(piece) for key, piece in events.items() if piece in model.pieces},
             "blank_id": model.blank,
         }
