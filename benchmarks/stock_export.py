@@ -7,12 +7,25 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.config.params import read_params
 from nemo2onnx.parity.nemo_model import restore
 from nemo2onnx.targets import TARGETS
 from nemo2onnx.workspace import Workspace
+
+
+def _fix_prompt(nemo: Any) -> None:
+    """NeMo's encoder export leaves the prompt out. Trace `auto` into it, so that both sides emit the same tokens."""
+    nemo.set_inference_prompt("auto")
+    nemo.encoder.prompt_kernel, forward = nemo.prompt_kernel, nemo.encoder.forward_for_export
+
+    def prompted(*inputs: Any, **named: Any) -> tuple[Any, ...]:
+        frames, *rest = forward(*inputs, **named)
+        return nemo._apply_prompt_to_encoded(frames), *rest
+
+    nemo.encoder.forward_for_export = prompted
 
 
 def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
@@ -41,7 +54,7 @@ def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
                 for axis, size in enumerate((layers, *sizes), 1):
                     metadata["encoder"][f"cache_last_{cache}_dim{axis}"] = str(size)
         if model.prompts:
-            # NeMo's encoder export leaves the prompt out. The baseline is spared that work, under 1% of the weights.
+            _fix_prompt(nemo)
             del metadata["encoder"]["prompt_dictionary"], metadata["encoder"]["auto_prompt_id"]
         for graph, module in (("encoder", nemo.encoder), ("decoder", nemo.decoder), ("joiner", nemo.joint)):
             exported, quantized = scratch / f"{graph}.onnx", made / f"{graph}.int8.onnx"

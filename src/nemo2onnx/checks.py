@@ -63,7 +63,7 @@ def failures(checks: list[Check]) -> list[Check]:
 def compare_frames(name: str, actual: Mapping[str, Floats], exact: Mapping[str, Floats], limit: float) -> list[Check]:
     """Relative error of the median clip, and of the worst. On trained weights that is two or three times as large."""
     errors = {clip: relative_error(frames, exact[clip]) for clip, frames in actual.items()}
-    worst = Check.worst(f"{name}, worst clip", WORST_CLIP_ALLOWANCE * limit, errors)
+    worst = Check.worst(f"{name}, worst clip", round(WORST_CLIP_ALLOWANCE * limit, 12), errors)
     return [Check(name, limit, statistics.median(errors.values()), worst.clip), worst]
 
 

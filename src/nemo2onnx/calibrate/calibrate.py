@@ -1,10 +1,12 @@
 """From a checkpoint's weights and speech to a plan that has passed its trial."""
 
+import math
 import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from onnx import ModelProto
 from tqdm import tqdm
 
@@ -21,7 +23,6 @@ from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
 from nemo2onnx.quantize.true_rounding import with_true_rounding
 from nemo2onnx.release.models import write_models
 from nemo2onnx.runtime.recognizer import Recognizer
-from nemo2onnx.speech.audio import SAMPLE_RATE
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import words
 from nemo2onnx.targets import TARGETS
@@ -30,7 +31,7 @@ from nemo2onnx.targets.base import ModelFile
 LONG_STEP = 16
 # A first plan must leave this much room under the encoder's limit, or a tier could fail where a safer plan would pass.
 MARGIN = 0.7
-OBSERVED_SECONDS = 20  # of a clip: every layer's input is held at once
+OBSERVED_SECONDS = 10  # at a time: every layer's input is held at once
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
         chosen[recipe] = chosen.get(recipe) or choose(encoder, recipe, job.settings)
         plan = Plan(
             recipe=name,
-            calibration_seconds=round(sum(min(clip.seconds, OBSERVED_SECONDS) for clip in job.calibration)),
+            calibration_seconds=round(sum(clip.seconds for clip in job.calibration)),
             trial_seconds=round(sum(clip.seconds for clip in job.trial)),
             trial_words=sum(len(words(clip.text, clip.language)) for clip in job.trial) if job.has_text else 0,
             trial_languages=tuple(sorted({clip.language for clip in job.trial if clip.text})),
@@ -104,7 +105,8 @@ def _observe(
     observers = {graph: Observer(path, job.scratch) for graph, path in paths.items()}
     recognizer = Recognizer(job.model, geometry, {graph: observer.session for graph, observer in observers.items()})
     for clip in tqdm(job.calibration, "measuring layers", leave=False, disable=None):
-        recognizer.text(*recognizer.frames(replace(clip, samples=clip.samples[: OBSERVED_SECONDS * SAMPLE_RATE])))
+        for piece in np.array_split(clip.samples, math.ceil(clip.seconds / OBSERVED_SECONDS)):
+            recognizer.text(*recognizer.frames(replace(clip, samples=piece)))
     for observer in observers.values():
         observer.close()
     encoder, decoder, joiner = (observed_layers(observer, weights) for observer in observers.values())
