@@ -88,7 +88,7 @@ stages:
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/speech/${item.checkpoint}/calibration
         - artifacts/speech/${item.checkpoint}/trial
-      params: [calibration, "gates.${item.precision}", "checkpoints.${item.checkpoint}.kind"]
+      params: [calibration, gates.int8.heads, "gates.${item.precision}", "checkpoints.${item.checkpoint}.kind"]
       outs: ["artifacts/plans/${key}"]
   quantize:
     foreach: ${quantizations}

@@ -84,7 +84,7 @@ def test_a_transposed_int8_weight(sandbox):
         ("unified-offline-int8", "joiner.int8.onnx", "encoder_outputs", "int8 text"),
         ("unified-offline-int8", "joiner.int8.onnx", "decoder_outputs", "int8 joiner"),
         ("eou-1280ms-fp16", "streaming_encoder.fp16.onnx", "cache_last_channel", "fp16 text, decoder held fixed"),
-        ("nemotron-560ms-int8", "encoder.int8.onnx", "prompt_index", "int8 encoder"),
+        ("nemotron-560ms-int8", "encoder.int8.onnx", "prompt_index", "int8 encoder, worst clip"),
     ],
 )
 def test_a_dropped_cache_state_or_prompt(sandbox, key, file, port, check):

@@ -42,11 +42,13 @@ def test_every_graph_has_ir_version_8_and_opset_17(demo):
             assert opsets in ({"": 17}, {"": 17, "com.microsoft": 1}), path
 
 
-def test_onnx_runtime_1_22_runs_every_format_from_memory(demo, sandbox):
+def test_onnx_runtime_1_22_runs_every_format_from_memory(sandbox):
     with start_guest(packages=runtime("onnxruntime-1.22")) as guest:
         assert guest.version == "1.22.0"
         assert_heard_alike(guest, sandbox, make_mixed(sandbox), ROUNDING)
-        assert_heard_alike(guest, demo, "unified-offline-int4", ROUNDING)
+        sandbox.configure(request=["unified-offline-int4"])
+        sandbox.make("unified-offline-int4", start="calibrate", stop="metadata")
+        assert_heard_alike(guest, sandbox, "unified-offline-int4", ROUNDING)
 
 
 def test_onnx_runtime_1_15_runs_every_bundle_without_block_formats(demo):

@@ -182,8 +182,9 @@ def test_the_command_reads_what_people_have_names_what_it_cannot_and_does_the_re
         assert cause in line
     for path in good:  # a manifest's offset, where the decoder has to seek
         part, whole = read_audio(path, 3, 2), read_audio(path)
-        lags = range(47_990, 48_011)
-        assert min(np.abs(part - whole[lag : lag + 32000]).max() for lag in lags) < 0.1, path
+        lag = np.correlate(whole[47_000:81_000], part).argmax() - 1000
+        assert len(part) == 32000
+        assert abs(lag) <= 16, path  # WebM keeps time in milliseconds
 
 
 @pytest.mark.skipif(not FORMATS.exists(), reason="needs the collection of real recordings beside the checkout")

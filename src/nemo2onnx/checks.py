@@ -67,6 +67,13 @@ def compare_frames(name: str, actual: Mapping[str, Floats], exact: Mapping[str, 
     return [Check(name, limit, statistics.median(errors.values()), worst.clip), worst]
 
 
+def compare_heads(label: str, actual: tuple[Floats, Floats], exact: tuple[Floats, Floats], limit: float) -> list[Check]:
+    """Of states and logits. Only differences between logits count: an offset that they share would hide the error."""
+    ours, theirs = (logits - logits.mean(axis=1, keepdims=True) for _, logits in (actual, exact))
+    errors = {"decoder": relative_error(actual[0], exact[0]), "joiner": relative_error(ours, theirs)}
+    return [Check(f"{label} {part}", limit, error) for part, error in errors.items()]
+
+
 def compare_texts(
     name: str, clips: list[Clip], expected: Mapping[str, str], actual: Mapping[str, str], budget: WordBudget
 ) -> Check:

@@ -15,7 +15,7 @@ from nemo2onnx.calibrate.observe import Observer
 from nemo2onnx.calibrate.trial import hear, try_plan
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checks import failures
-from nemo2onnx.config.settings import Calibration, Precision, QuantizedGates
+from nemo2onnx.config.settings import Calibration, Gates, Precision
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.apply import quantize_weights
@@ -29,7 +29,7 @@ from nemo2onnx.targets import TARGETS
 from nemo2onnx.targets.base import ModelFile
 
 LONG_STEP = 16
-# A first plan must leave this much room under the encoder's limit, or a tier could fail where a safer plan would pass.
+# A first plan must leave this much room under the gates' limits, or a tier could fail where a safer plan would pass.
 MARGIN = 0.7
 OBSERVED_SECONDS = 10  # at a time: every layer's input is held at once
 
@@ -42,7 +42,7 @@ class Job:
     calibration: list[Clip]
     trial: list[Clip]
     settings: Calibration
-    gates: QuantizedGates
+    gates: Gates
     has_text: bool
     scratch: Path
 
@@ -82,7 +82,12 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
             trial_languages=tuple(sorted({clip.language for clip in job.trial if clip.text})),
             layers=_with_heads(job, chosen[recipe], heads, lookups, float_heads),
         )
-        gates = job.gates.model_copy(update={"encoder": job.gates.encoder * (MARGIN if recipe == first else 1)})
+        gates = job.gates.quantized(job.precision)
+        limits = {
+            "encoder": gates.encoder * (MARGIN if recipe == first else 1),
+            "heads": job.gates.int8.heads * (1 if float_heads else MARGIN),
+        }
+        gates = gates.model_copy(update=limits)
         checks = try_plan(_quantized(job, geometry, graphs, plan), job.trial, exact, gates, job.settings, job.has_text)
         trials[name] = {check.name: check.record() for check in checks}
         if not (failed := failures(checks)):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from nemo2onnx.arrays import Floats
-from nemo2onnx.checks import Check, compare_frames, compare_texts
+from nemo2onnx.checks import Check, compare_frames, compare_heads, compare_texts
 from nemo2onnx.config.settings import Calibration, QuantizedGates
 from nemo2onnx.runtime.recognizer import Recognizer
-from nemo2onnx.runtime.replay import decisions_of, disagreement
+from nemo2onnx.runtime.replay import decisions_of, disagreement, exercise
 from nemo2onnx.runtime.search import Heads
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
@@ -42,6 +42,8 @@ def try_plan(
     spoken, spoken_batched = ({n: f for n, f in frames.items() if n != "silence"} for frames in (heard.frames, batched))
     checks = compare_frames("encoder", spoken, exact.frames, gates.encoder)
     checks.append(compare_frames("encoder in a batch", spoken_batched, heard.frames, gates.encoder)[1])
+    frames = exact.frames[clips[0].name]
+    checks += compare_heads("int8", exercise(heard.heads, frames), exercise(exact.heads, frames), gates.heads)
     if not text:
         return [*checks, *map(Check.needs_text, ("extra word errors", *HARD_CLIPS, "batch against alone"))]
     if not any(map(words, exact.texts.values())):

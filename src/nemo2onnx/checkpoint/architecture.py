@@ -53,7 +53,9 @@ class Architecture(BaseModel):
         wanted = typed.strip().replace("_", "-").lower()
         exact = [locale for locale in self.prompts if locale.lower() == wanted]
         if found := exact or sorted(locale for locale in self.prompts if locale.lower().startswith(f"{wanted}-")):
-            return found[0]
+            # One name for each prompt, and the proper one: `hi` and `hi-HI` both give `hi-IN`.
+            names = (name for name, index in self.prompts.items() if index == self.prompts[found[0]])
+            return max(names, key=lambda name: (len(name), name[:2].upper() != name[3:]))
         raise UserError(f"The model has no language {typed!r}. Choose from: {', '.join(sorted(self.prompts))}")
 
     @property

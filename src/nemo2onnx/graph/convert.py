@@ -144,4 +144,9 @@ class _Converter:
         yield from _linear("joint.prediction", *self.pair("joint.pred", model.joint_width, hidden))
         # The layer's index depends on whether dropout precedes it.
         out = "joint.joint_net.2" if "joint.joint_net.2.weight" in self.state else "joint.joint_net.1"
-        yield from _linear("joint.out", *self.pair(out, model.logits, model.joint_width))
+        weight, bias = self.pair(out, model.logits, model.joint_width)
+        # What every token's logit shares can dwarf their differences, so it is kept apart from what gets rounded.
+        shared, centred = weight[: model.blank + 1].mean(axis=0, dtype=np.float64).astype(np.float32), weight.copy()
+        centred[: model.blank + 1] -= shared
+        yield from _linear("joint.out", centred, bias)
+        yield "joint.shared", shared[None, :, None]

@@ -21,8 +21,12 @@ def predictor(g: Builder, model: Architecture, token: str, hidden: str, cell: st
     return g.transpose(x, 1, 0, 2), g.op("Concat", *hiddens, axis=0), g.op("Concat", *cells, axis=0)
 
 
-def joint(g: Builder, frames: str, predictions: str) -> str:
-    """[batch, frames, width] and [batch, tokens, width] to logits [batch, frames, tokens, pieces + 1]."""
+def joint(g: Builder, model: Architecture, frames: str, predictions: str) -> str:
+    """[batch, frames, width] and [batch, tokens, width] to logits [batch, frames, tokens, logits]."""
     from_frames = g.unsqueeze(g.linear(frames, "joint.frame"), 2)
     from_predictions = g.unsqueeze(g.linear(predictions, "joint.prediction"), 1)
-    return g.linear(g.op("Relu", g.op("Add", from_frames, from_predictions)), "joint.out")
+    hidden = g.op("Relu", g.op("Add", from_frames, from_predictions))
+    shared = g.op("MatMul", hidden, g.weight("joint.shared"))
+    if model.durations:
+        shared = g.op("Mul", shared, g.constant([1] * (model.blank + 1) + [0] * model.durations))
+    return g.op("Add", g.linear(hidden, "joint.out"), shared)

@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.checks import Check, compare_frames, compare_texts
+from nemo2onnx.checks import Check, compare_frames, compare_heads, compare_texts
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.apply import part_names
 from nemo2onnx.quantize.formats import FORMATS
@@ -57,10 +56,9 @@ def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> It
 
     small = [*blueprint.target.model_files(precision).values()][-1].precision
     small_limits = subject.gates.quantized(small)
-    yield Check(f"{small} decoder", small_limits.heads, relative_error(quantized.decoder, exact.decoder))
-    # Only differences between logits count, and an offset that they share would hide the error.
-    ours, theirs = (side.joiner - side.joiner.mean(axis=1, keepdims=True) for side in (quantized, exact))
-    yield Check(f"{small} joiner", small_limits.heads, relative_error(ours, theirs))
+    yield from compare_heads(
+        small, (quantized.decoder, quantized.joiner), (exact.decoder, exact.joiner), small_limits.heads
+    )
 
     fixed = "fp16 text, decoder held fixed"
     if not subject.has_text:

@@ -15,7 +15,6 @@ ALLOWANCE = 6000
 CALL_COST = 20  # reading the weights costs a call as much as this many frames do
 SAMPLED_WINDOWS = 2
 SAMPLED_STEPS = 12
-PREDICTOR_STEPS = 32
 SKETCH_WIDTH = 16
 
 
@@ -49,12 +48,6 @@ def _cost(seconds: float, geometry: Geometry) -> float:
         else min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
     )
     return frames / geometry.step * max(window, CALL_COST)
-
-
-def predictor_inputs(model: Architecture, frames: Floats) -> tuple[list[int], Floats]:
-    """Tokens from all over the vocabulary, to follow the start symbol, and a frame to join with each prediction."""
-    tokens = np.random.default_rng(0).integers(0, model.blank, PREDICTOR_STEPS - 1).tolist()
-    return tokens, frames[np.linspace(0, len(frames) - 1, PREDICTOR_STEPS).astype(int)]
 
 
 def sketch(values: Array) -> Floats:

@@ -14,7 +14,8 @@ from nemo2onnx.checkpoint.architecture import END_OF_TURN, Architecture
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_json
 from nemo2onnx.geometry import Geometry
-from nemo2onnx.parity.cases import Case, predictor_inputs, sketch
+from nemo2onnx.parity.cases import Case, sketch
+from nemo2onnx.runtime.replay import predictor_inputs
 from nemo2onnx.runtime.windows import Window, new_frames
 
 

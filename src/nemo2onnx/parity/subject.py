@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.config.settings import Gates
-from nemo2onnx.parity.cases import Case, predictor_inputs
+from nemo2onnx.parity.cases import Case
 from nemo2onnx.release.bundle import Blueprint
 from nemo2onnx.runtime.encoder import encode
 from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.replay import exercise
 from nemo2onnx.runtime.search import Heads
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.windows import new_frames
@@ -69,14 +70,8 @@ def run_cases(subject: Subject, recognizer: Recognizer, label: str) -> Outputs:
         if case.whole:
             new[case.clip.name] = new_frames(case.windows, outputs)
     # On NeMo's frames, so that these two are judged without the encoder.
-    tokens, inputs = predictor_inputs(recognizer.model, subject.expected(subject.cases[0], "frames"))
-    heads, states, logits = recognizer.heads, [], []
-    heads.reset()
-    for frame, following in zip(inputs, [*tokens, 0], strict=True):
-        logits.append(heads.logits(frame))
-        states.append(np.concatenate([part.ravel() for part in heads.state]))
-        heads.advance(following)
-    return Outputs(frames, new, heads, np.stack(states), np.stack(logits))
+    states, logits = exercise(recognizer.heads, subject.expected(subject.cases[0], "frames"))
+    return Outputs(frames, new, recognizer.heads, states, logits)
 
 
 def metadata_of(sessions: Mapping[str, Session]) -> dict[str, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Tell a near-tie from a real difference, by replaying one search on another's logits."""
+"""Lead a predictor and joint along a given path, to compare them with others and to tell near-ties from errors."""
 
 import math
 from collections import deque
@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from nemo2onnx.arrays import Floats
+from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.runtime.search import Heads, best_choice, search
+
+PREDICTOR_STEPS = 32
 
 
 def decisions_of(heads: Heads, frames: Floats) -> list[tuple[int, int, int]]:
@@ -38,3 +41,20 @@ def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]
 
     search(heads, frames, follow)
     return math.inf if pending else float(np.max(gaps))
+
+
+def predictor_inputs(model: Architecture, frames: Floats) -> tuple[list[int], Floats]:
+    """Tokens from all over the vocabulary, to follow the start symbol, and a frame to join with each prediction."""
+    tokens = np.random.default_rng(0).integers(0, model.blank, PREDICTOR_STEPS - 1).tolist()
+    return tokens, frames[np.linspace(0, len(frames) - 1, PREDICTOR_STEPS).astype(int)]
+
+
+def exercise(heads: Heads, frames: Floats) -> tuple[Floats, Floats]:
+    """The predictor's states and the joint's logits on `predictor_inputs`."""
+    (tokens, inputs), states, logits = predictor_inputs(heads.model, frames), [], []
+    heads.reset()
+    for frame, following in zip(inputs, [*tokens, 0], strict=True):
+        logits.append(heads.logits(frame))
+        states.append(np.concatenate([part.ravel() for part in heads.state]))
+        heads.advance(following)
+    return np.stack(states), np.stack(logits)

@@ -88,9 +88,6 @@ def _load(row: Row, name: str, model: Architecture) -> Clip:
     if model.prompts:
         # The shipped English clips also serve a model that was not given that locale.
         language = AUTO if language == ENGLISH and ENGLISH not in model.prompts else model.locale(language)
-        # One name for each prompt: `de` and `de-DE` are the same language.
-        names = (key for key, index in model.prompts.items() if index == model.prompts[language])
-        language = max(names, key=lambda key: (len(key), key[:2].upper() != key[3:]))  # `hi-IN`, not `hi-HI`
     return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language)
 
 

@@ -19,7 +19,7 @@ def run(context: Context) -> None:
             calibration=read_clips(workspace.artifact("speech", checkpoint, "calibration")),
             trial=read_clips(workspace.artifact("speech", checkpoint, "trial")),
             settings=params.calibration,
-            gates=params.gates.quantized(precision),
+            gates=params.gates,
             has_text=params.checkpoints[checkpoint].kind != "twin",
             scratch=context.scratch,
         )

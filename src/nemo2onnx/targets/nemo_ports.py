@@ -26,7 +26,7 @@ def decoder_joint(g: Builder, model: Architecture, *, takes_length: bool, rows: 
         g.input("target_length", np.int32, 1)
     hidden, cell = (g.input(f"input_states_{index}", np.float32, *state) for index in (1, 2))
     prediction, hidden, cell = heads.predictor(g, model, token, hidden, cell)
-    logits = heads.joint(g, g.transpose(frame, 0, 2, 1), prediction)
+    logits = heads.joint(g, model, g.transpose(frame, 0, 2, 1), prediction)
     g.output(g.op("Concat", *[logits] * rows, axis=2), "outputs", np.float32, 1, 1, rows, model.logits)
     g.output(hidden, "output_states_1", np.float32, *state)
     g.output(cell, "output_states_2", np.float32, *state)

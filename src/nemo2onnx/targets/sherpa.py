@@ -139,6 +139,6 @@ def _decoder(g: Builder, model: Architecture) -> ModelProto:
 def _joiner(g: Builder, model: Architecture) -> ModelProto:
     frames = g.input("encoder_outputs", np.float32, "batch", model.width, "frames")
     predictions = g.input("decoder_outputs", np.float32, "batch", model.predictor_width, "tokens")
-    logits = heads.joint(g, g.transpose(frames, 0, 2, 1), g.transpose(predictions, 0, 2, 1))
+    logits = heads.joint(g, model, g.transpose(frames, 0, 2, 1), g.transpose(predictions, 0, 2, 1))
     g.output(logits, "outputs", np.float32, "batch", "frames", "tokens", model.logits)
     return g.model("joiner")
