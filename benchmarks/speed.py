@@ -77,12 +77,12 @@ def race(sides: list[Decode], audio: Floats, warm_up: float, seconds: float, rou
     return [*factors, statistics.median(ratios), min(ratios), max(ratios), tokens[1] / rounds / seconds]
 
 
-def races(key: str, sides: list[Decode], audio: Floats, geometry: Geometry) -> list[list[Any]]:
+def races(key: str, sides: list[Decode], audio: Floats, geometry: Geometry, rounds: int = ROUNDS) -> list[list[Any]]:
     if geometry.mode == "offline":
-        return [[f"{key}, {s} s", *race(sides, audio, 2, s, ROUNDS if s < 60 else 3)] for s in OFFLINE_SECONDS]
+        return [[f"{key}, {s} s", *race(sides, audio, 2, s, rounds if s < 60 else 3)] for s in OFFLINE_SECONDS]
     filled = (geometry.left + geometry.chunk + geometry.right + 1) * FRAME_MS / 1000
     steps = -(-STREAM_ROUND_FRAMES // geometry.step)
-    return [[key, *race(sides, audio, filled, steps * geometry.step * FRAME_MS / 1000, ROUNDS)]]
+    return [[key, *race(sides, audio, filled, steps * geometry.step * FRAME_MS / 1000, rounds)]]
 
 
 def main() -> None:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.speed import Decode, load, races
+from benchmarks.speed import ROUNDS, Decode, load, races
 from nemo2onnx.api import Model
 from nemo2onnx.config.params import read_params
 from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.workspace import Workspace
 
 GOAL = 1 / 1.1
+SHORT_ROUNDS = 31  # a round of cached steps takes tens of milliseconds, so nine are too few to resolve 10%
 
 
 def ours(model: Model) -> Decode:
@@ -36,7 +37,8 @@ def main() -> None:
                 read_audio(workspace.artifact("speech", build.checkpoint, "gates", "long.wav")),
             )
             sides = [load(bundle.folder, bundle.geometry, bundle.model.mels), ours(model)]
-            rows += [row[:-1] for row in races(key, sides, audio, bundle.geometry)]
+            rounds = SHORT_ROUNDS if bundle.geometry.has_caches else ROUNDS
+            rows += [row[:-1] for row in races(key, sides, audio, bundle.geometry, rounds)]
     headers = ["build", "sherpa-onnx RTF", "our RTF", "ratio", "least", "greatest"]
     print(tabulate(rows, headers, "github", floatfmt=("", ".3f", ".3f", ".2f", ".2f", ".2f")))
     if slow := [row[0] for row in rows if row[3] < GOAL]:
