@@ -1,6 +1,6 @@
 """Run `dvc repro` in a workspace, and report each stage's time and peak anonymous memory (Linux).
 
-    python -m benchmarks.build WORKSPACE
+    python -m benchmarks.build WORKSPACE [STAGE...]
 
 Pages of a mapped file can be dropped at will, so they do not count. Memory is sampled ten times a second.
 """
@@ -25,7 +25,7 @@ def anonymous_bytes(process: psutil.Process) -> int:
 def main() -> None:
     root, start = Path(sys.argv[1]), time.monotonic()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    dvc = subprocess.Popen(["dvc", "repro", "--quiet"], cwd=root, env={**os.environ, "PATH": path})
+    dvc = subprocess.Popen(["dvc", "repro", "--quiet", *sys.argv[2:]], cwd=root, env={**os.environ, "PATH": path})
     seen: dict[str, list[tuple[float, int]]] = defaultdict(list)
     while dvc.poll() is None:
         time.sleep(0.1)
