@@ -101,7 +101,7 @@ def _write_stamps(workspace: Workspace, params: Params) -> None:
         if checkpoint.languages and (unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}):
             raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
     for name, text in stamps.items():
-        write_text(workspace.artifact("stamps", name), text)
+        write_text(workspace.artifact("stamps", name), text or "none\n")  # DVC warns of empty files
 
 
 def _file_states(paths: Iterable[Path]) -> str:
