@@ -75,6 +75,9 @@ def parser() -> argparse.ArgumentParser:
     sweep.add_argument("--precision", type=precisions, default=["int8"], metavar="P,P", help="default: int8")
     sweep.add_argument("--pack", action="store_true", help="also make their archives")
 
+    verify = command("verify", "Check an archive against its manifest, and run its sample.")
+    verify.add_argument("archive", type=Path, metavar="ARCHIVE", help="an archive, or the folder it unpacks to")
+
     transcribe = command("transcribe", "Print a line of text for each audio file.")
     transcribe.add_argument("bundle", type=Path, metavar="BUNDLE", help="an archive, or the folder it unpacks to")
     transcribe.add_argument("audio", nargs="+", metavar="AUDIO", help="a file, or - for raw 16-bit mono samples")
