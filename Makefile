@@ -18,11 +18,12 @@ demo: install
 	@echo; echo 'The offline stand-in, in stock sherpa-onnx, hears in its sample:'
 	@"$(BIN)/python" $(DEMO)/artifacts/bundles/unified-offline-int8/example.py
 
+# Tests go to the workers one by one, in the order that tests/conftest.py gives them.
 test: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15
 
 # Full size: about an hour, 12 GB of memory and 40 GB of disk.
 benchmark: install

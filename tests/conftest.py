@@ -2,20 +2,32 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from workspaces import Sandbox, command
 
 from nemo2onnx.workspace import Workspace
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The first test starts the demo's build. Those that need no demo come next, to keep the other workers busy."""
+    waiting = [item for item in items if "demo" in item.fixturenames]
+    items[:] = [*waiting[:1], *(item for item in items if "demo" not in item.fixturenames), *waiting[1:]]
+
+
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """The demo profile, built once. Read only. NEMO2ONNX_TEST_DEMO names one that is built already."""
+def demo(tmp_path_factory, worker_id):
+    """The demo profile, built once for all workers. Read only. NEMO2ONNX_TEST_DEMO names one that is built already."""
     if reused := os.environ.get("NEMO2ONNX_TEST_DEMO"):
         return Workspace(Path(reused).absolute())
-    root = tmp_path_factory.mktemp("demo")
-    command(root, "nemo2onnx", "init", ".", "--profile", "demo")
-    command(root, "nemo2onnx", "build")
-    return Workspace(root)
+    shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    with FileLock(shared / "demo.lock"):
+        if not (shared / "demo").exists():
+            command(shared, "nemo2onnx", "init", "demo", "--profile", "demo")
+            command(shared / "demo", "nemo2onnx", "build")
+            (shared / "demo.built").touch()
+    assert (shared / "demo.built").exists(), "The demo's build failed in another worker."
+    return Workspace(shared / "demo")
 
 
 @pytest.fixture
