@@ -27,9 +27,10 @@ def write_twin(family: str, path: Path) -> None:
     """Write a full-size .nemo whose greedy search emits nonsense at about the rate of speech."""
     config, tokenizer, network = random_model(family)
     with torch.no_grad():
-        frames = torch.cat([_encode(network, audio) for audio in _recordings()])
+        streams = network.encoder.att_context_style == "chunked_limited"
+        frames = torch.cat([(_settled if streams else _encode)(network, audio) for audio in _recordings()])
         _remember_parity(network)
-        _wire_toggle(network, frames)
+        _wire_toggle(network, frames, gain=6 if streams else 3)
         _set_blank_bias(network, frames)
     write_nemo(path, config, tokenizer, network.state_dict())
 
@@ -47,6 +48,12 @@ def _encode(network: Network, audio: Tensor) -> Tensor:
     return network.prompted(frames, ["auto"])[0]
 
 
+def _settled(network: Network, audio: Tensor) -> Tensor:
+    """A stream's frames drift until its left context is full, and then move less."""
+    frames = _encode(network, audio.repeat(3))
+    return frames[len(frames) // 3 :]
+
+
 def _remember_parity(network: Network) -> None:
     """Make the predictor's first unit high after an even token and zero otherwise."""
     embedding, lstm = network.decoder.prediction["embed"].weight, network.decoder.prediction["dec_rnn"].lstm
@@ -61,12 +68,12 @@ def _remember_parity(network: Network) -> None:
         input_bias[[input_gate, forget_gate, output_gate]] = torch.tensor([8.0, -8.0, 8.0])
 
 
-def _wire_toggle(network: Network, frames: Tensor) -> None:
+def _wire_toggle(network: Network, frames: Tensor, gain: int) -> None:
     joint = network.joint
     projections = frames @ joint.enc.weight.T
     # Favour a projection that moves from frame to frame over one that drifts with level or speaker.
     liveliest = (projections.diff(dim=0).abs().mean(0) / projections.std(0).sqrt()).argmax()
-    direction = 3 * joint.enc.weight[liveliest]
+    direction = gain * joint.enc.weight[liveliest]
     # Measured values are rounded coarsely, so that the file does not depend on the order of a sum.
     centre = round(16 * float((frames @ direction).mean())) / 16
     for parity, (units, sign) in enumerate([(EVEN_UNITS, 1.0), (ODD_UNITS, -1.0)]):
