@@ -4,21 +4,24 @@ import hashlib
 import io
 import os
 import tarfile
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.release import bzip2
+from nemo2onnx.release.reuse import SharedBlocks
 
 # 2020-01-01. GNU tar warns about a time stamp of zero.
 MEMBER_MTIME = 1_577_836_800
 
 
-def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destination: Path) -> str:
+def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destination: Path, indexes: Path) -> str:
     """Pack `files`, keyed by their posix paths inside `top_folder`, and return the archive's SHA-256."""
-    members = _members(files, top_folder)
+    members, shared = _members(files, top_folder), SharedBlocks(indexes, destination)
     temporary = destination.with_name(destination.name + ".part")
     digest = hashlib.sha256()
     try:
@@ -29,7 +32,8 @@ def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destinatio
                 temporary.open("wb") as output,
                 tqdm(desc=destination.name, total=total, unit="B", unit_scale=True, disable=None) as progress,
             ):
-                for compressed in bzip2.compress(_tar_pieces(members, progress.update), os.cpu_count() or 1):
+                blocks = _blocks(_tar_pieces(members, progress.update), shared)
+                for compressed in bzip2.stream(shared.recorded(blocks)):
                     output.write(compressed)
                     digest.update(compressed)
             temporary.replace(destination)
@@ -38,6 +42,19 @@ def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destinatio
     except OSError as error:
         raise UserError(f"Cannot pack {destination}: {error}.\nPut that right and run again.") from error
     return digest.hexdigest()
+
+
+def _blocks(pieces: Iterator[bytes], shared: SharedBlocks) -> Iterator[tuple[str, bzip2.Block]]:
+    """On every core, in order. Executor.map would read all the input ahead."""
+    threads = os.cpu_count() or 1
+    pending: deque[Future[tuple[str, bzip2.Block]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for piece in pieces:
+            pending.append(pool.submit(shared.block, piece))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _members(files: Mapping[str, Path | bytes], top_folder: str) -> dict[str, Path | bytes | None]:

@@ -1,4 +1,4 @@
-"""One bzip2 stream, compressed on several cores.
+"""One bzip2 stream, from blocks that are compressed apart.
 
 Parallel compressors usually concatenate streams, and several readers stop after the first. But a stream is only a
 header, independent blocks that are not byte-aligned, and a trailer with a CRC of the blocks' CRCs. So each piece is
@@ -6,9 +6,8 @@ compressed alone, and its single block is spliced into the one stream.
 """
 
 import bz2
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 # On int8 weights, levels 3 and 4 are the fastest, and within 0.1% of the size at level 9.
@@ -17,22 +16,22 @@ LEVEL = 4
 PIECE_BYTES = (LEVEL * 100_000 - 100) * 4 // 5
 
 _HEADER = b"BZh%d" % LEVEL
+FIRST_BIT = 8 * len(_HEADER)
 _END_MAGIC = 0x177245385090
 _MAGIC_BYTES = 6
 _TRAILER_BITS = 80
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     bits: int
     bit_count: int
     crc: int
 
 
-def compress(pieces: Iterable[bytes], threads: int) -> Iterator[bytes]:
-    """Yield the stream that holds `pieces`, each of at most `PIECE_BYTES`. Its bytes do not depend on `threads`."""
+def stream(blocks: Iterable[Block]) -> Iterator[bytes]:
     yield _HEADER
     crc = spare = spare_count = 0
-    for block in _compress_in_order(pieces, threads):
+    for block in blocks:
         crc = ((crc << 1 | crc >> 31) & 0xFFFFFFFF) ^ block.crc
         bits = spare << block.bit_count | block.bits
         byte_count, spare_count = divmod(spare_count + block.bit_count, 8)
@@ -43,19 +42,15 @@ def compress(pieces: Iterable[bytes], threads: int) -> Iterator[bytes]:
     yield ending.to_bytes((spare_count + _TRAILER_BITS + padding) // 8)
 
 
-def _compress_in_order(pieces: Iterable[bytes], threads: int) -> Iterator[_Block]:
-    # Executor.map would read all the input ahead.
-    pending: deque[Future[_Block]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for piece in filter(None, pieces):
-            pending.append(pool.submit(_compress_block, piece))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def read_block(path: Path, first_bit: int, bit_count: int, crc: int) -> Block:
+    end = first_bit + bit_count
+    with path.open("rb") as file:
+        file.seek(first_bit // 8)
+        data = file.read(-(-end // 8) - first_bit // 8)
+    return Block(int.from_bytes(data) >> -end % 8 & (1 << bit_count) - 1, bit_count, crc)
 
 
-def _compress_block(piece: bytes) -> _Block:
+def compress_block(piece: bytes) -> Block:
     if len(piece) > PIECE_BYTES:
         raise ValueError(f"A piece of {len(piece)} bytes may not fit one bzip2 block")
     body = bz2.compress(piece, LEVEL)[len(_HEADER) :]
@@ -64,7 +59,7 @@ def _compress_block(piece: bytes) -> _Block:
     tail = int.from_bytes(body[-(_TRAILER_BITS // 8 + 1) :])
     (padding,) = (count for count in range(8) if (tail >> count) % (1 << _TRAILER_BITS) == _trailer(crc))
     dropped = _TRAILER_BITS + padding
-    return _Block(int.from_bytes(body) >> dropped, 8 * len(body) - dropped, crc)
+    return Block(int.from_bytes(body) >> dropped, 8 * len(body) - dropped, crc)
 
 
 def _trailer(crc: int) -> int:

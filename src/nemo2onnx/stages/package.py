@@ -1,5 +1,7 @@
 """Pack a bundle, if it is the very one that passed its gates."""
 
+from pathlib import Path
+
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import json_text, read_json
 from nemo2onnx.release.archive import write_archive
@@ -18,5 +20,6 @@ def run(context: Context) -> None:
         )
     manifest = json_text(complete_manifest(read_json(bundle / MANIFEST), parity)).encode()
     workspace.output("release")
-    sha256 = write_archive({**bundle_files(bundle), MANIFEST: manifest}, name, workspace.archive(name))
+    files: dict[str, Path | bytes] = {**bundle_files(bundle), MANIFEST: manifest}
+    sha256 = write_archive(files, name, workspace.archive(name), workspace.artifact("blocks"))
     record_archive(workspace, context.params, context.key, sha256)
