@@ -5,6 +5,11 @@ from pathlib import Path
 
 from nemo2onnx.errors import UserError
 
+PACKAGE = Path(__file__).parent
+# What a new workspace starts from. A wheel carries a copy. In a checkout, they are the checkout's own files.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+CURATE_SETTINGS = "curate.yaml"  # in conf/, but no part of any build
+
 
 @dataclass(frozen=True)
 class Workspace:

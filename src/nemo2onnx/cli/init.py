@@ -14,11 +14,8 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import BUILT_IN
 from nemo2onnx.stages.configure import configure
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.workspace import TEMPLATE, Workspace
 
-PACKAGE = Path(__file__).parents[1]
-# A wheel carries a copy. In a checkout, they are the checkout's own.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 FOLDERS = ("conf", "stages")
 FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", "artifacts/.gitignore")
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
+from nemo2onnx.workspace import CURATE_SETTINGS
 
 HEADER = "# Generated from conf/ by the configure stage. Edit conf/, not this file.\n"
 RESET = "To drop the edit, run: nemo2onnx configure --reset"
@@ -29,7 +30,7 @@ def conf_key(path: Sequence[str]) -> str:
 
 def conf_hash(folder: Path) -> str:
     """Line endings are left out: Git rewrites them on Windows."""
-    files = sorted(path for path in folder.rglob("*.y*ml") if not path.name.startswith("."))
+    files = sorted({path for path in folder.rglob("*.y*ml") if not path.name.startswith(".")} - {folder / CURATE_SETTINGS})
     parts = (path.relative_to(folder).as_posix().encode() + path.read_bytes().replace(b"\r", b"") for path in files)
     return "sha256:" + hashlib.sha256(b"\0".join(parts)).hexdigest()
 
