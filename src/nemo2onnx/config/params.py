@@ -30,7 +30,8 @@ def conf_key(path: Sequence[str]) -> str:
 
 def conf_hash(folder: Path) -> str:
     """Line endings are left out: Git rewrites them on Windows."""
-    files = sorted({path for path in folder.rglob("*.y*ml") if not path.name.startswith(".")} - {folder / CURATE_SETTINGS})
+    found = {path for path in folder.rglob("*.y*ml") if not path.name.startswith(".")}
+    files = sorted(found - {folder / CURATE_SETTINGS})
     parts = (path.relative_to(folder).as_posix().encode() + path.read_bytes().replace(b"\r", b"") for path in files)
     return "sha256:" + hashlib.sha256(b"\0".join(parts)).hexdigest()
 
