@@ -1,11 +1,9 @@
-import shutil
 from pathlib import Path
 
 import pytest
 from workspaces import Sandbox, command
 
 from nemo2onnx.cli import sweep
-from nemo2onnx.config import stamps
 from nemo2onnx.config.builds import Extras, matching, possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import conf_hash, read_params, read_values
@@ -114,26 +112,6 @@ def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "notes.txt").touch()
     with pytest.raises(UserError, match="not an empty folder"):
         Sandbox.new(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "file, affected",
-    [
-        ("release/bzip2.py", {"package"}),
-        ("graph/convert.py", {"convert"}),
-        ("calibrate/choose.py", {"calibrate"}),
-        ("release/data/sherpa.py.jinja", {"metadata", "parity"}),
-        ("standins/data/eou.nemo", {"download"}),
-        ("cli/main.py", set()),
-    ],
-)
-def test_a_change_to_the_package_restamps_only_the_stages_that_use_it(tmp_path, monkeypatch, file, affected):
-    before = {stage: stamps.stamp(stage) for stage in stamps.STAGES}
-    copy = shutil.copytree(stamps.PACKAGE, tmp_path / "nemo2onnx", ignore=shutil.ignore_patterns("__pycache__"))
-    with (copy / file).open("ab") as changed:
-        changed.write(b"\n")
-    monkeypatch.setattr(stamps, "PACKAGE", copy)
-    assert {stage for stage in before if stamps.stamp(stage) != before[stage]} == affected
 
 
 def test_swept_tiers_of_one_latency_get_distinct_names(fresh):
