@@ -64,13 +64,19 @@ def _unpacked(archive: Path) -> Path:
     if not folder.exists():
         print(f"Unpacking {archive.name} into {folder}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _extract(archive, Path(scratch))
-            tops = list(Path(scratch).iterdir())
-            if len(tops) != 1 or not tops[0].is_dir():
-                raise UserError(f"{archive} is not a nemo2onnx archive: it does not hold exactly one folder.")
+            top = unpack(archive, Path(scratch))
             if not folder.exists():  # another process may have been quicker
-                tops[0].rename(folder)
+                top.rename(folder)
     return folder
+
+
+def unpack(archive: Path, empty_folder: Path) -> Path:
+    """Returns the archive's own folder."""
+    _extract(archive, empty_folder)
+    tops = list(empty_folder.iterdir())
+    if len(tops) != 1 or not tops[0].is_dir():
+        raise UserError(f"{archive} is not a nemo2onnx archive: it does not hold exactly one folder.")
+    return tops[0]
 
 
 def _extract(archive: Path, folder: Path) -> None:
