@@ -1,0 +1,1 @@
+"""Working from a DVC remote, and on several machines."""
