@@ -75,6 +75,13 @@ def parser() -> argparse.ArgumentParser:
     sweep.add_argument("--precision", type=precisions, default=["int8"], metavar="P,P", help="default: int8")
     sweep.add_argument("--pack", action="store_true", help="also make their archives")
 
+    pull = command("pull", "Fetch finished archives from the DVC remote, and write SHA256SUMS.")
+    pull.add_argument("patterns", nargs="*", metavar="PATTERN", help="part of a build's name (default: every archive)")
+
+    merge = command("merge-lock", "Merge two dvc.lock files stage by stage, as Git's merge driver.")
+    for side in ("base", "ours", "theirs"):
+        merge.add_argument(side, type=Path, metavar=side.upper())
+
     verify = command("verify", "Check an archive against its manifest, and run its sample.")
     verify.add_argument("archive", type=Path, metavar="ARCHIVE", help="an archive, or the folder it unpacks to")
 
@@ -103,4 +110,4 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # transcripts come in every script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with exit_on_error():
-        importlib.import_module(f"nemo2onnx.cli.{arguments.pop('command')}").run(**arguments)
+        importlib.import_module(f"nemo2onnx.cli.{arguments.pop('command').replace('-', '_')}").run(**arguments)

@@ -9,6 +9,7 @@ from nemo2onnx.arrays import Array, relative_error
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checks import Check
 from nemo2onnx.files import read_json
+from nemo2onnx.parity.cases import Case
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.replay import disagreement
@@ -46,13 +47,16 @@ def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
         yield Check.needs_text("fp32 tokens")
         return
     paths = {case.clip.name: subject.expected(case, "decisions").tolist() for case in subject.cases if case.whole}
-    model = outputs.heads.model
-    said = [Emission(frame, token) for path in paths.values() for frame, token, _ in path if token != model.blank]
-    if not text_of(said, model):
+    if not any(nemo_text(subject, case) for case in subject.cases if case.whole):
         yield Check("fp32 tokens", limits.near_tie, math.inf, note="NeMo itself gives no text on any clip")
         return
     gaps = {clip: disagreement(outputs.heads, outputs.new_frames[clip], path) for clip, path in paths.items()}
     yield Check.worst("fp32 tokens", limits.near_tie, gaps)
+
+
+def nemo_text(subject: Subject, case: Case) -> str:
+    model, path = subject.blueprint.model, subject.expected(case, "decisions").tolist()
+    return text_of([Emission(frame, token) for frame, token, _ in path if token != model.blank], model)
 
 
 def description(subject: Subject, metadata: Mapping[str, Mapping[str, str]]) -> Iterator[Check]:

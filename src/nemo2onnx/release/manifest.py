@@ -22,6 +22,8 @@ def complete_manifest(draft: dict[str, Any], parity: dict[str, Any]) -> dict[str
     head = {key: value for key, value in draft.items() if key != "quantization"}
     return {
         **head,
+        # NeMo's float text, not this build's: a quantized near-tie falls differently from one CPU to the next.
+        "sample": draft["sample"] | {"heard": parity.get("nemo_sample_text")},
         "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
         "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
         "gates": {name: check["verdict"] for name, check in parity["checks"].items()},

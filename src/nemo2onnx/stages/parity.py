@@ -3,6 +3,7 @@
 from nemo2onnx.checks import failures
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_json
+from nemo2onnx.parity.against_nemo import nemo_text
 from nemo2onnx.parity.cases import cases
 from nemo2onnx.parity.gates import run_gates
 from nemo2onnx.parity.subject import Subject
@@ -34,6 +35,7 @@ def run(context: Context) -> None:
             "checkpoint": blueprint.checkpoint.kind,
             **({"diagnosis": findings.diagnosis} if failed else {}),
             **findings.observations,
+            "nemo_sample_text": nemo_text(subject, subject.cases[0]) if subject.has_text else None,
             "checks": {check.name: check.record() for check in findings.checks},
             "thresholds": params.gates.model_dump(),
             "files": file_hashes(subject.bundle),

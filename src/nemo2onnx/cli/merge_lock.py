@@ -1,0 +1,14 @@
+"""`nemo2onnx merge-lock`: Git's merge driver for `dvc.lock`."""
+
+from pathlib import Path
+
+from nemo2onnx.sharing.lock_file import merge
+
+# They run again in a moment on any machine.
+GATHERING = {"configure", "report"}
+
+
+def run(base: Path, ours: Path, theirs: Path) -> None:
+    if contested := sorted(set(merge(base, ours, theirs)) - GATHERING):
+        print(f"dvc.lock: both sides made {', '.join(contested)}, with different results. This side's are kept.")
+        print("`nemo2onnx list` shows the builds that this leaves out of date.")
