@@ -84,6 +84,8 @@ stages:
       cmd: python stages/calibrate.py ${key}
       deps:
         - artifacts/stamps/calibrate
+        - artifacts/stamps/plan-${key}
+        - artifacts/checkpoints/${item.checkpoint}/model.nemo
         - artifacts/architectures/${item.checkpoint}
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/speech/${item.checkpoint}/calibration

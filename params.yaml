@@ -46,6 +46,7 @@ checkpoints:
     speech: null
     languages: []
     recorded_text: null
+    plans: {}
   nemotron:
     name: nemotron-3.5-asr-streaming-0.6b
     kind: real
@@ -58,6 +59,7 @@ checkpoints:
     speech: null
     languages: [de-DE, es-ES, hi-IN, ru-RU]
     recorded_text: null
+    plans: {}
   unified:
     name: parakeet-unified-en-0.6b
     kind: real
@@ -72,6 +74,7 @@ checkpoints:
     languages: []
     recorded_text: Well, I don't wish to see it any more, observed Phoebe, turning away her eyes it is certainly very like
       the old portrait
+    plans: {}
 variants:
   eou-1280ms:
     checkpoint: eou
@@ -191,5 +194,5 @@ packages:
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: xa137a4ca3bb1, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x98ebebba3176, checkpoints: x7d2c187366b7,
+  conf_hash: xa137a4ca3bb1, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x98ebebba3176, checkpoints: x48560dd1f167,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}

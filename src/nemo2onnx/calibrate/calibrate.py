@@ -16,6 +16,7 @@ from nemo2onnx.calibrate.trial import hear, try_plan
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checks import failures
 from nemo2onnx.config.settings import Calibration, Gates, Precision
+from nemo2onnx.errors import UserError
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.apply import quantize_weights
@@ -102,6 +103,23 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
         for name, layer in (encoder | heads).items()
     }
     return passed, {"trials": trials, "layers": measured}
+
+
+def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
+    """The same for a plan that was chosen elsewhere. There is no safer one to move to, so it needs no margin."""
+    target, geometry, weights = TARGETS["sherpa-onnx"], cheapest_geometry(job.model), Weights(job.weights)
+    graphs = target.graphs(job.model, weights, geometry)
+    try:
+        quantized = _quantized(job, geometry, graphs, plan)
+    except (LookupError, ValueError) as error:
+        raise UserError(f"its plan does not fit the layers that this nemo2onnx writes: {error}") from error
+    paths = write_models(graphs, target.model_files("fp32"), weights, None, {}, job.scratch / "float")
+    exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
+    gates = job.gates.quantized(job.precision).model_copy(update={"heads": job.gates.int8.heads})
+    checks = try_plan(quantized, job.trial, exact, gates, job.settings, job.has_text)
+    failed = failures(checks)
+    print(f"The published plan failed its trial. {failed[0]}." if failed else "The published plan passed its trial.")
+    return None if failed else plan, {"trials": {"published": {check.name: check.record() for check in checks}}}
 
 
 def _observe(

@@ -3,21 +3,19 @@
 import json
 import logging
 import re
-import shutil
 from pathlib import Path
 
 from dvc.repo import Repo
 from scmrepo.git import Git
 
 from nemo2onnx.config.compose import compose
+from nemo2onnx.config.template import wiring_files
 from nemo2onnx.errors import UserError
+from nemo2onnx.files import write_text
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import BUILT_IN
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import TEMPLATE, Workspace
-
-FOLDERS = ("conf", "stages")
-FILES = ("dvc.yaml", ".dvcignore", ".dvc/config", "artifacts/.gitignore")
 
 
 def run(folder: Path, profile: str, speech: str | None) -> None:
@@ -27,14 +25,14 @@ def run(folder: Path, profile: str, speech: str | None) -> None:
         speech = str(Path(speech).expanduser().resolve())
         read_manifest(Path(speech))
     workspace = Workspace(folder.absolute())
-    for name in FOLDERS:
-        shutil.copytree(TEMPLATE / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    folder.mkdir(parents=True, exist_ok=True)
     Git.init(str(workspace.root))
     logging.getLogger("dvc").setLevel(logging.ERROR)
     Repo.init(str(workspace.root)).close()
-    for name in FILES:
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(TEMPLATE / name, folder / name)
+    settings = [path.relative_to(TEMPLATE).as_posix() for path in TEMPLATE.glob("conf/**/*.yaml")]
+    # As text, so that a read-only install does not make a read-only workspace.
+    for name in (".dvc/config", *settings, *wiring_files()):
+        write_text(folder / name, (TEMPLATE / name).read_text("utf-8"))
 
     _set(workspace.conf / "config.yaml", "- profile", profile)
     _set(

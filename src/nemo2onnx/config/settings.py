@@ -50,6 +50,7 @@ class Checkpoint(Section):
     speech: str | None = None  # in place of `speech.source`
     languages: tuple[str, ...] = ()
     recorded_text: str | None = None
+    plans: dict[Precision, str] = {}  # a published archive or manifest, whose plan is taken in place of a new one
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

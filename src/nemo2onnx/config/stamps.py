@@ -6,8 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nemo2onnx.config.reach import reached
+from nemo2onnx.workspace import PACKAGE as PACKAGE
 
-PACKAGE = Path(__file__).parents[1]
 STAGES = (
     "download", "check", "speech", "convert", "export", "reference", "calibrate", "quantize", "metadata", "parity",
     "package", "evaluate", "report",

@@ -1,9 +1,12 @@
-"""Choose and try the plan for one checkpoint at one precision."""
+"""Choose the plan for one checkpoint at one precision, or take a published one, and try it."""
 
-from nemo2onnx.calibrate.calibrate import Job, calibrate
+from nemo2onnx.calibrate.calibrate import Job, calibrate, retry
+from nemo2onnx.config.params import conf_key
+from nemo2onnx.config.sources import published_plan_file
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import write_json, write_text
+from nemo2onnx.files import sha256_of, write_json, write_text
 from nemo2onnx.release.listing import refresh_listing
+from nemo2onnx.release.published import published_plan
 from nemo2onnx.speech.clips import read_clips
 from nemo2onnx.stages.context import Context
 
@@ -11,19 +14,25 @@ from nemo2onnx.stages.context import Context
 def run(context: Context) -> None:
     workspace, params = context.workspace, context.params
     checkpoint, precision = params.quantizations[context.key].checkpoint, params.quantizations[context.key].precision
-    plan, measurements = calibrate(
-        Job(
-            model=context.architecture(checkpoint),
-            weights=workspace.weights(checkpoint, "fp32"),
-            precision=precision,
-            calibration=read_clips(workspace.artifact("speech", checkpoint, "calibration")),
-            trial=read_clips(workspace.artifact("speech", checkpoint, "trial")),
-            settings=params.calibration,
-            gates=params.gates,
-            has_text=params.checkpoints[checkpoint].kind != "twin",
-            scratch=context.scratch,
-        )
+    job = Job(
+        model=context.architecture(checkpoint),
+        weights=workspace.weights(checkpoint, "fp32"),
+        precision=precision,
+        calibration=read_clips(workspace.artifact("speech", checkpoint, "calibration")),
+        trial=read_clips(workspace.artifact("speech", checkpoint, "trial")),
+        settings=params.calibration,
+        gates=params.gates,
+        has_text=params.checkpoints[checkpoint].kind != "twin",
+        scratch=context.scratch,
     )
+    if setting := params.checkpoints[checkpoint].plans.get(precision):
+        file, sha256 = published_plan_file(workspace, setting), sha256_of(workspace.nemo_file(checkpoint))
+        try:
+            plan, measurements = retry(job, published_plan(file, sha256, precision))
+        except UserError as error:
+            raise UserError(f"{conf_key(['checkpoints', checkpoint, 'plans', precision])}: {error}") from error
+    else:
+        plan, measurements = calibrate(job)
     folder = workspace.output("plans", context.key)
     write_json(folder / "measurements.json", measurements)
     if plan is None:

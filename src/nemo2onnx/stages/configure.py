@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from nemo2onnx.config.builds import Extras, default_builds, possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import (
     DERIVED,
+    RESET,
     conf_hash,
     conf_key,
     read_params,
@@ -16,12 +16,14 @@ from nemo2onnx.config.params import (
     refuse_lost_edit,
     write_params,
 )
-from nemo2onnx.config.settings import Conf, Params, Quantization, Variant
+from nemo2onnx.config.settings import Conf, Params, Quantization, Variant, VariantFile
+from nemo2onnx.config.sources import source_stamps
 from nemo2onnx.config.stamps import STAGES, stamp
+from nemo2onnx.config.template import update_wiring
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
 from nemo2onnx.release.listing import refresh_listing
-from nemo2onnx.speech.sources import BUILT_IN, foreign_rows, manifest_rows
+from nemo2onnx.speech.sources import foreign_rows
 from nemo2onnx.workspace import Workspace
 
 # How `nemo2onnx build` hands its overrides to the configure stage of its own run.
@@ -30,15 +32,18 @@ OVERRIDES_VARIABLE = "NEMO2ONNX_OVERRIDES"
 
 def run(workspace: Workspace) -> None:
     if "DVC_EXP_NAME" in os.environ and read_values(workspace.params)[1]:  # `dvc exp run -S` edits the file
-        _write_stamps(workspace, read_params(workspace.params))
+        params = read_params(workspace.params)
+        _refuse_misnamed_archives(workspace, params)
+        _write_stamps(workspace, params)
         return
     overrides = json.loads(os.environ.get(OVERRIDES_VARIABLE, "[]"))
-    before = read_values(workspace.params)[0]
+    before, wiring = read_values(workspace.params)[0], (workspace.root / "dvc.yaml").read_bytes()
     params = configure(workspace, compose(workspace.conf, overrides), overrides)
-    refresh_listing(workspace, params)
     if before.get("overrides") and not overrides:
         print(f"Back to conf/ as written, without the last build's overrides: {' '.join(before['overrides'])}")
-    # DVC expanded the stages from the old file before this one ran.
+    # DVC expanded the stages from the old files before this one ran.
+    if (workspace.root / "dvc.yaml").read_bytes() != wiring:
+        raise UserError("dvc.yaml now matches the installed nemo2onnx. Run the same command again.")
     after = params.model_dump(mode="json")
     if any(before.get(section) != after[section] for section in DERIVED):
         raise UserError("The set of builds has changed, and params.yaml now says so. Run the same command again.")
@@ -53,6 +58,9 @@ def configure(
     refuse_lost_edit(before, edited, params)
     _write_stamps(workspace, params)
     write_params(workspace.params, params)
+    if updated := update_wiring(workspace):
+        print(f"Brought up to date with the installed nemo2onnx: {', '.join(updated)}")
+    refresh_listing(workspace, params)
     return params
 
 
@@ -86,24 +94,21 @@ def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -
 
 
 def _write_stamps(workspace: Workspace, params: Params) -> None:
-    stamps = {stage: stamp(stage) for stage in STAGES}
     for key, checkpoint in params.checkpoints.items():
-        paths = []
-        if checkpoint.file:
-            file = workspace.root / Path(checkpoint.file).expanduser()
-            if not file.is_file():
-                raise UserError(f"{conf_key(['checkpoints', key, 'file'])}: there is no file {file}.")
-            paths = [file, *(file.with_name(card) for card in checkpoint.cards)]
-        stamps[f"file-{key}"] = _file_states(paths)
-        source = params.speech_of(key).source
-        rows = [] if source in BUILT_IN else manifest_rows(source, workspace.root)
-        stamps[f"manifest-{key}"] = "".join(f"{row}\n" for row in rows) + _file_states(row.path for row in rows)
         if checkpoint.languages and (unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}):
             raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
-    for name, text in stamps.items():
-        write_text(workspace.artifact("stamps", name), text or "none\n")  # DVC warns of empty files
+    for name, text in ({stage: stamp(stage) for stage in STAGES} | source_stamps(workspace, params)).items():
+        write_text(workspace.artifact("stamps", name), text)
 
 
-def _file_states(paths: Iterable[Path]) -> str:
-    """Files outside the pipeline are watched by size and time. A rerun that gives the same bytes stops there."""
-    return "".join(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}\n" for path in paths if path.is_file())
+def _refuse_misnamed_archives(workspace: Workspace, params: Params) -> None:
+    """`-S` changes a value, and not the names that were derived from it."""
+    conf = Extras.read(workspace.params).added_to(compose(workspace.conf, params.overrides))
+    variants = {key: VariantFile(**variant.model_dump(), precisions=()) for key, variant in params.variants.items()}
+    builds = possible_builds(conf.model_copy(update={"checkpoints": params.checkpoints, "variants": variants}))
+    for key, build in params.packages.items():
+        if builds[key].archive != build.archive:
+            raise UserError(
+                f"This experiment would pack {builds[key].archive} under the name {build.archive}.\n"
+                f"Try tiers with `nemo2onnx sweep`. {RESET}"
+            )

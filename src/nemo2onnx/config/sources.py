@@ -1,0 +1,108 @@
+"""Stamps for what comes from outside the pipeline. They go by content, so they are the same in every clone."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from nemo2onnx.config.params import conf_key
+from nemo2onnx.config.settings import Params, Speech
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import read_json, write_json
+from nemo2onnx.hash_memo import remembered_hashes
+from nemo2onnx.runtime.bundle import MANIFEST
+from nemo2onnx.speech.sources import BUILT_IN, manifest_rows
+from nemo2onnx.workspace import Workspace
+
+# Recordings are hashed until their stated durations cover the speech stage's need this many times over.
+SPARE_SPEECH = 4
+
+
+@dataclass(frozen=True)
+class Source:
+    setting: str  # the path, as `conf/` gives it
+    fingerprint: Callable[[Path], str]  # takes a memo for its hashes; raises _Absent if the files are not there
+
+
+def source_stamps(workspace: Workspace, params: Params) -> dict[str, str]:
+    """A clone that lacks the files goes by the record in Git, and gets what was made of them from the remote."""
+    record = workspace.artifact("sources.json")
+    before, after, stamps = read_json(record) if record.exists() else {}, {}, {}
+    for name, source in _sources(workspace, params).items():
+        if source is None:
+            stamps[name] = "none\n"  # DVC warns of empty files
+            continue
+        try:
+            after[name] = {"path": source.setting, "sha256": source.fingerprint(workspace.artifact("hashes", name))}
+        except _Absent as error:
+            if before.get(name, {}).get("path") != source.setting or not _has_remote(workspace):
+                raise UserError(str(error)) from error
+            after[name] = before[name]
+        stamps[name] = f"{after[name]['sha256']}\n"
+    if after != before:
+        write_json(record, after)
+    return stamps
+
+
+def published_plan_file(workspace: Workspace, setting: str) -> Path:
+    path = workspace.root / Path(setting).expanduser()
+    return path / MANIFEST if path.is_dir() else path
+
+
+class _Absent(Exception):
+    pass
+
+
+def _sources(workspace: Workspace, params: Params) -> dict[str, Source | None]:
+    sources: dict[str, Source | None] = {}
+    for key, checkpoint in params.checkpoints.items():
+        sources[f"file-{key}"] = sources[f"manifest-{key}"] = None
+        if checkpoint.file:
+            file = workspace.root / Path(checkpoint.file).expanduser()
+            cards = [file.with_name(card) for card in checkpoint.cards]
+            sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], file, cards))
+        if (speech := params.speech_of(key)).source not in BUILT_IN:
+            sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, workspace.root))
+    for key, quantization in params.quantizations.items():
+        sources[f"plan-{key}"] = None
+        if setting := params.checkpoints[quantization.checkpoint].plans.get(quantization.precision):
+            place, file = [quantization.checkpoint, "plans"], published_plan_file(workspace, setting)
+            sources[f"plan-{key}"] = Source(setting, partial(_of_files, place, file, []))
+    return sources
+
+
+def _of_files(place: list[str], file: Path, optional: list[Path], memo: Path) -> str:
+    if not file.is_file():
+        raise _Absent(f"{conf_key(['checkpoints', *place])}: there is no file {file}.")
+    hashes = remembered_hashes([file, *filter(Path.is_file, optional)], memo)
+    return _digest([hashes.get(path) for path in (file, *optional)])
+
+
+def _of_speech(speech: Speech, root: Path, memo: Path) -> str:
+    if not (manifest := root / Path(speech.source).expanduser()).exists():
+        raise _Absent(f"Cannot read the manifest {manifest}: there is no such file. Check its path.")
+    rows = manifest_rows(speech.source, root)
+    present = {row.path: row.path.stat().st_size for row in rows if row.path.is_file()}
+    if not present:
+        raise _Absent(f"None of the recordings in {manifest} is there, such as {rows[0].path}. Check their paths.")
+    drawn, seconds = [], SPARE_SPEECH * (speech.calibration_minutes + speech.trial_minutes) * 60
+    for row in rows:
+        if seconds > 0 and row.path in present and row.text.strip():
+            drawn.append(row.path)
+            if row.duration and 1 <= row.duration <= 30:  # lengths that the stage is sure to take
+                seconds -= row.duration
+    contents = present | remembered_hashes(drawn, memo)
+    return _digest([(row.text, row.offset, row.duration, row.language, contents.get(row.path)) for row in rows])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _has_remote(workspace: Workspace) -> bool:
+    from dvc.config import Config  # slow to import, and seldom needed
+
+    from nemo2onnx.sharing.remote import has_remote
+
+    return has_remote(Config(str(workspace.root / ".dvc")))

@@ -1,0 +1,48 @@
+"""The files that a workspace gets from the package, and keeping them in step with it after an upgrade."""
+
+import hashlib
+from pathlib import Path
+
+from nemo2onnx.files import read_json, write_json, write_text
+from nemo2onnx.workspace import PACKAGE, TEMPLATE, Workspace
+
+RECORD = ".dvc/template.json"
+# What a workspace that has no record was made with.
+FIRST_RELEASE = {
+    "dvc.yaml": "0b741e495b95b260",
+    ".dvcignore": "72278d7960851110",
+    "artifacts/.gitignore": "71e967dda1a3bf71",
+}
+
+
+def wiring_files() -> list[str]:
+    """Those that follow the package. `conf/` and `.dvc/config` are the user's from the start."""
+    scripts = (f"stages/{path.name}" for path in sorted(TEMPLATE.glob("stages/*.py")))
+    return [*FIRST_RELEASE, ".gitattributes", *scripts]
+
+
+def update_wiring(workspace: Workspace) -> list[str]:
+    """Write the files that the package has changed or added, and name them. Never overwrites a user's edit."""
+    if (workspace.root / "src" / PACKAGE.name).is_dir():
+        return []  # a checkout's files are the template, whichever copy of the package runs there
+    record, written = workspace.root / RECORD, []
+    before = read_json(record) if record.exists() else FIRST_RELEASE
+    after = {name: _hash(TEMPLATE / name) for name in wiring_files()}
+    for name, wanted in after.items():
+        path, text = workspace.root / name, (TEMPLATE / name).read_text("utf-8")
+        found = _hash(path) if path.exists() else None
+        if wanted in (before.get(name), found):
+            continue
+        if found in (before.get(name), None):
+            write_text(path, text)
+            written.append(name)
+        else:
+            write_text(path.with_name(f"{path.name}.new"), text)
+            print(f"This nemo2onnx has another {name}. Yours was edited, so it stays: merge {name}.new into it.")
+    if after != before:
+        write_json(record, after)
+    return written
+
+
+def _hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes().replace(b"\r", b"")).hexdigest()[:16]  # Git may rewrite line endings
