@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:f9d009e0097919317dc46244a6950ed74855dee997734ba31775a4d630b1f957
+conf_hash: sha256:f9b391a05e69a2f9b0832ccd9f8c7ee1c977ab1bff0b052cc2f1832603c62333
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -32,6 +32,7 @@ gates:
     near_tie: 2.0
     words: {share: 0.15, floor: 3}
   runtime_drift: {share: 0.15, floor: 3}
+  cached: {share: 0.1, floor: 3}
 checkpoints:
   eou:
     name: parakeet-realtime-eou-120m
@@ -194,5 +195,5 @@ packages:
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: xa137a4ca3bb1, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x98ebebba3176, checkpoints: x48560dd1f167,
+  conf_hash: x5fd6b15f9db9, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xf94a9d4c4c42, checkpoints: x48560dd1f167,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}

@@ -35,3 +35,5 @@ gates:
   int4: {encoder: 0.35, heads: 0.1, near_tie: 2.0, words: {share: 0.15, floor: 3}}
   # The stock runtime, with its own features, against the same files on NeMo's features.
   runtime_drift: {share: 0.15, floor: 3}
+  # A cached tier, against the float buffered build that it approximates.
+  cached: {share: 0.1, floor: 3}

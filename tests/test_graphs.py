@@ -34,11 +34,11 @@ def add_ctc_head(config, weights):
     weights["ctc_decoder.decoder_layers.0.weight"] = torch.ones(3, 3, 1)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(28))
 def test_random_configs_match_nemo(seed, tmp_path):
     rng = random.Random(seed)
-    mode = ("offline", "buffered", "cache-aware", "six-port", "offline", "prompted")[seed % 6]
-    family = {"offline": "unified", "buffered": "unified", "prompted": "nemotron"}.get(mode, "eou")
+    mode = ("offline", "buffered", "cache-aware", "six-port", "offline", "prompted", "cached")[seed % 7]
+    family = {"offline": "unified", "buffered": "unified", "cached": "unified", "prompted": "nemotron"}.get(mode, "eou")
     heads, chunk = rng.choice([1, 2, 3, 4]), rng.choice([1, 2, 4, 8] if mode == "six-port" else [1, 2, 3, 7])
     overrides = {
         "preprocessor.features": rng.choice([80, 128]),
@@ -59,10 +59,10 @@ def test_random_configs_match_nemo(seed, tmp_path):
     left, language, target = chunk * rng.randint(1, 9), "auto", None
     if mode == "offline":
         geometry, target = OFFLINE, rng.choice(["sherpa-onnx", "onnx-asr"])
-        overrides |= {"encoder.causal_downsampling": rng.random() < 0.3} | (TDT if seed % 6 else {})
+        overrides |= {"encoder.causal_downsampling": rng.random() < 0.3} | (TDT if seed % 7 else {})
         overrides["encoder.conv_context_size"] = rng.choice([None, "causal"])
-    elif mode == "buffered":
-        geometry = Geometry.from_context(mode, (left, chunk, rng.randint(0, 5)))
+    elif mode in ("buffered", "cached"):
+        geometry = Geometry.from_context(mode, (left + rng.randint(0, 2), chunk, rng.randint(0, 5)))
     else:
         geometry = Geometry.from_context("cache-aware" if mode == "prompted" else mode, (left, chunk - 1))
         overrides |= {"encoder.att_context_size": [left, chunk - 1], "encoder.att_context_probs": None}
@@ -87,6 +87,32 @@ def test_a_chunk_that_does_not_divide_the_left_context_still_starts_on_the_masks
     geometry = Geometry.from_context("buffered", (70, 13, 2))
     assert {window.first for window in cut(SAMPLE, unified.model, geometry)} == set(range(0, 79, 13))
     unified.assert_matches_nemo(geometry)
+
+
+@pytest.mark.parametrize("context", [(70, 1, 2), (70, 7, 7), (4, 7, 0)])
+def test_a_cached_tier_starts_as_the_buffered_one_and_then_only_approximates_it(unified, context):
+    cached, buffered = (Geometry.from_context(mode, context) for mode in ("cached", "buffered"))
+    clip = Clip("", SAMPLE[:48_000], "", "auto")
+    (ours,), (exact,) = (unified.recognizer(geometry).frames(clip) for geometry in (cached, buffered))
+    assert relative_error(ours[: cached.chunk], exact[: cached.chunk]) < 2e-3
+    assert relative_error(ours[:30], exact[:30]) > 2e-3
+    unified.assert_matches_nemo(cached, clip.samples)
+
+
+@pytest.mark.parametrize("mode, context", [("cached", (6, 2, 3)), ("cache-aware", (6, 1))])
+def test_streams_that_started_at_different_times_share_a_batch(unified, eou, mode, context):
+    exported, geometry = unified if mode == "cached" else eou, Geometry.from_context(mode, context)
+    encoder, windows = exported.recognizer(geometry).encoder, cut(SAMPLE[:40_000], exported.model, geometry)
+    states, frames = [encoder.zeros(2)], []
+    for window in windows:
+        out, _, *state = encoder.run(window.features[None], [window.length], *states[-1])
+        states.append(state)
+        frames.append(out[0])
+    stacked = [np.concatenate(parts) for parts in zip(*states[:-1], strict=True)]
+    out, _, *state = encoder.run(np.stack([w.features for w in windows]), [w.length for w in windows], *stacked)
+    assert relative_error(out, np.stack(frames)) < 1e-5
+    for ours, parts in zip(state, zip(*states[1:], strict=True), strict=True):
+        assert relative_error(ours.astype(np.float32), np.concatenate(parts).astype(np.float32)) < 1e-5
 
 
 def test_up_to_ten_tokens_on_one_frame_match_nemo(unified):

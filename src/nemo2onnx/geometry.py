@@ -14,7 +14,9 @@ SIX_PORT_STEP = 16
 # A streaming transducer emits a word, and the end of an utterance, some time after it has heard them.
 EMISSION_DELAY_MS = 800
 
-Mode: TypeAlias = Literal["offline", "buffered", "cache-aware", "six-port"]
+# "cached" approximates "buffered": it keeps the left context as state instead of encoding it again.
+Mode: TypeAlias = Literal["offline", "buffered", "cached", "cache-aware", "six-port"]
+WINDOWED = ("buffered", "cached")
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,10 @@ class Geometry:
 
     @classmethod
     def from_context(cls, mode: Mode, context: tuple[int, ...]) -> "Geometry":
-        """Read NeMo's notation: [left, chunk, right] when buffered, [left, look-ahead] with caches."""
+        """Read NeMo's notation: [left, chunk, right] when buffered or cached, and otherwise [left, look-ahead]."""
         if mode == "offline":
             return cls(mode)
-        if mode == "buffered":
+        if mode in WINDOWED:
             left, chunk, right = context
             return cls(mode, left, chunk, right, step=chunk)
         left, look_ahead = context
@@ -42,10 +44,15 @@ class Geometry:
     def context(self) -> tuple[int, ...]:
         if self.mode == "offline":
             return ()
-        return (self.left, self.chunk, self.right) if self.mode == "buffered" else (self.left, self.chunk - 1)
+        return (self.left, self.chunk, self.right) if self.mode in WINDOWED else (self.left, self.chunk - 1)
 
     @property
     def has_caches(self) -> bool:
+        return self.mode in ("cached", "cache-aware", "six-port")
+
+    @property
+    def is_causal(self) -> bool:
+        """Its caches are exact, which takes a model trained for them."""
         return self.mode in ("cache-aware", "six-port")
 
     @property
@@ -66,7 +73,7 @@ class Geometry:
         """Mel frames in one full-sized call."""
         if self.mode == "buffered":
             return (self.window_left + self.chunk + self.right) * SUBSAMPLING
-        return self.step_mels + (OVERLAP_MELS if self.mode == "cache-aware" else 0)
+        return (self.step + self.right) * SUBSAMPLING + (OVERLAP_MELS if self.mode == "cache-aware" else 0)
 
     @property
     def tail_ms(self) -> int:

@@ -9,9 +9,9 @@ def check_geometry(architecture: Architecture, geometry: Geometry, allow_untrain
     alike = [context for context in architecture.contexts if len(context) == len(geometry.context)]
     if not alike:
         raise UserError(f"mode: the checkpoint was not trained for {geometry.mode} use (encoder.att_context_size).")
-    if geometry.has_caches and not architecture.is_causal:
+    if geometry.is_causal and not architecture.is_causal:
         raise UserError("mode: caches need encoder.causal_downsampling, and encoder.conv_context_size: causal.")
-    if geometry.has_caches and architecture.normalize:
+    if geometry.is_causal and architecture.normalize:
         raise UserError(f"mode: {geometry.mode} runtimes do not normalise features (preprocessor.normalize).")
     if architecture.durations and geometry.mode != "offline":
         raise UserError("mode: the runtimes decode a TDT model (decoding.durations) offline only.")

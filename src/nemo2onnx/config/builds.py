@@ -51,6 +51,7 @@ def possible_builds(conf: Conf) -> dict[str, Build]:
                 pattern = variant.archive if "{precision}" in variant.archive else variant.archive + "-{precision}"
                 archive = pattern.format(name=checkpoint.name, latency=variant.geometry.latency_ms, precision=precision)
             archive += f"-{variant.suffix}" if variant.suffix else ""
+            archive += "-cached" if variant.mode == "cached" else ""
             archive += "" if checkpoint.kind == "real" else f"-{checkpoint.kind}"
             if rival := next((build.variant for build in builds.values() if build.archive == archive), None):
                 raise UserError(
@@ -79,6 +80,8 @@ def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
         keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
         if not keys:
             raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
+        if "cached" not in pattern:  # an approximation is made only when it is named
+            keys = [key for key in keys if conf.variants[builds[key].variant].mode != "cached"] or keys
         # `int8` does not ask to download every checkpoint that has a ready config, nor `560ms` for every precision.
         keys = [key for key in keys if builds[key].checkpoint in in_use] or keys
         if not any(precision in pattern for precision in PRECISIONS) and not pattern.endswith("*"):

@@ -42,6 +42,8 @@ def preset_variants(model: Architecture) -> dict[str, dict[str, Any]]:
             | ({} if geometry.context in model.contexts else {"allow_untrained_context": True})
             | {"precisions": ["fp16" if six_port else "int8"]},
         )
+        if geometry.mode == "buffered":
+            variants[f"{tier}-cached"] = variants[tier] | {"mode": "cached", "precisions": []}
     if not variants:
         raise UserError(f"No runtime can serve this checkpoint. {refusals[0] if refusals else ''}")
     return variants

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from nemo2onnx.geometry import Geometry, Mode
+from nemo2onnx.geometry import WINDOWED, Geometry, Mode
 
 Precision: TypeAlias = Literal["fp32", "fp16", "int8", "int4"]
 Kind: TypeAlias = Literal["real", "standin", "twin"]
@@ -75,13 +75,14 @@ class Variant(Section):
 
     @model_validator(mode="after")
     def _context_fits_mode(self) -> Self:
-        parts = {"offline": [], "buffered": ["left", "chunk", "right"]}.get(self.mode, ["left", "look-ahead"])
+        parts = ["left", "chunk", "right"] if self.mode in WINDOWED else ["left", "look-ahead"]
+        parts = [] if self.mode == "offline" else parts
         if len(self.context) != len(parts):
             raise ValueError(f"context must be [{', '.join(parts)}] when mode is {self.mode}")
         geometry = self.geometry
         if parts and not (geometry.chunk and geometry.left):
             raise ValueError("context needs a left part and a chunk of at least one frame")
-        if geometry.has_caches and (geometry.left % geometry.chunk or geometry.step % geometry.chunk):
+        if geometry.is_causal and (geometry.left % geometry.chunk or geometry.step % geometry.chunk):
             raise ValueError(
                 f"context: a chunk of {geometry.chunk} frames must divide both the left part ({geometry.left}) "
                 f"and the step ({geometry.step})"
@@ -137,6 +138,7 @@ class Gates(Section):
     int8: QuantizedGates
     int4: QuantizedGates
     runtime_drift: WordBudget
+    cached: WordBudget = WordBudget(share=0.1, floor=3)
 
     def quantized(self, precision: Precision) -> QuantizedGates:
         gates: QuantizedGates = getattr(self, precision)

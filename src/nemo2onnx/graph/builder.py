@@ -1,7 +1,7 @@
 """A small vocabulary for writing ONNX graphs. Values are their names."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from nemo2onnx.graph.store import Weights
 # Fixed, so that upgrading `onnx` never asks for a newer runtime.
 IR_VERSION = 8
 OPSET = 17
+CONTRIB = "com.microsoft"
 END = np.iinfo(np.int64).max
 
 
@@ -24,6 +25,8 @@ class Builder:
         self.initializers: dict[str, TensorProto] = {}
         self.inputs: list[ValueInfoProto] = []
         self.outputs: list[ValueInfoProto] = []
+        self.declared: dict[str, ValueInfoProto] = {}
+        self._made: dict[object, str] = {}
 
     def input(self, name: str, dtype: DTypeLike, *shape: int | str) -> str:
         self.inputs.append(_port(name, dtype, shape))
@@ -31,6 +34,21 @@ class Builder:
 
     def output(self, value: str, name: str, dtype: DTypeLike, *shape: int | str) -> None:
         self.outputs.append(_port(self.op("Identity", value, result=name), dtype, shape))
+
+    def declare(self, value: str, *shape: int | str) -> str:
+        """State a float value's shape. ONNX Runtime plans its buffers in quadratic time where sizes have no names."""
+        self.declared[value] = _port(value, np.float32, shape)
+        return value
+
+    def shape_of(self, value: str) -> list[int | str]:
+        """As declared, and otherwise empty."""
+        sizes = self.declared[value].type.tensor_type.shape.dim if value in self.declared else []
+        return [size.dim_param or size.dim_value for size in sizes]
+
+    def once(self, key: object, make: Callable[[], str]) -> str:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def op(self, kind: str, /, *inputs: str, result: str = "", **attributes: Any) -> str:
         result = result or f"{self.prefix}{len(self.nodes)}"
@@ -90,10 +108,11 @@ class Builder:
         return self.op("Conv", value, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), **attributes)
 
     def swish(self, value: str) -> str:
-        return self.op("Mul", value, self.op("Sigmoid", value))  # ONNX Runtime fuses the pair on loading
+        return self.op("QuickGelu", value, domain=CONTRIB, alpha=1.0)
 
     def model(self, name: str) -> ModelProto:
         graph = helper.make_graph(self.nodes, name, self.inputs, self.outputs, list(self.initializers.values()))
+        graph.value_info.extend(self.declared.values())
         domains = sorted({node.domain for node in self.nodes})
         opsets = [helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
         return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="nemo2onnx")

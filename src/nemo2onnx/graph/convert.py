@@ -99,7 +99,7 @@ class _Converter:
 
     def attention(self, name: str, source: str) -> Tensors:
         width, heads, head_width = self.model.width, self.model.heads, self.model.head_width
-        (query, query_bias), (key, key_bias), (value, value_bias), out = (
+        (query, query_bias), (key, _), (value, value_bias), (out, out_bias) = (
             self.pair(f"{source}.linear_{part}", width, width, bias=self.model.bias) for part in ("q", "k", "v", "out")
         )
         content, position = (self.take(f"{source}.pos_bias_{part}", heads, head_width) for part in "uv")
@@ -107,10 +107,12 @@ class _Converter:
         # The query carries the content bias; adding `position_bias` to it swaps that for the position bias.
         yield from _linear(f"{name}.query", query, content.ravel() + (0 if query_bias is None else query_bias), scale)
         yield f"{name}.position_bias", (position - content)[:, None] * np.float32(scale)
-        joined_bias = None if key_bias is None or value_bias is None else np.concatenate([key_bias, value_bias])
-        yield from _linear(f"{name}.key_value", np.concatenate([key, value]), joined_bias)
+        yield from _linear(f"{name}.key_value", np.concatenate([key, value]), None)
         yield from _linear(f"{name}.position", *self.pair(f"{source}.linear_pos", width, width, bias=False))
-        yield from _linear(f"{name}.out", *out)
+        # Softmax ignores the keys' bias, and its weights sum to one, so the values' bias passes straight through.
+        if value_bias is not None and out_bias is not None:
+            out_bias = (out_bias + (out * value_bias.astype(np.float64)).sum(axis=1)).astype(np.float32)
+        yield from _linear(f"{name}.out", out, out_bias)
 
     def convolution(self, name: str, source: str) -> Tensors:
         width, bias, taps = self.model.width, self.model.bias, sum(self.model.convolution_padding) + 1

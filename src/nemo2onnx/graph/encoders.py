@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.geometry import DROPPED_FRAMES, Geometry
-from nemo2onnx.graph.builder import Builder
+from nemo2onnx.geometry import DROPPED_FRAMES, SUBSAMPLING, Geometry
+from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.conformer import conformer
-from nemo2onnx.graph.history import InputCaches, NoHistory, ProjectedCaches
+from nemo2onnx.graph.history import Caches, NoHistory
 from nemo2onnx.graph.positions import FullContext, LimitedContext
+from nemo2onnx.graph.rows import Rows
 from nemo2onnx.graph.subsampling import subsample, subsampled_length
 
 
@@ -22,14 +23,18 @@ def offline(g: Builder, model: Architecture, features: str, length: str) -> Enco
     x = subsample(g, model, features, end=length)
     length = subsampled_length(g, model, length)
     valid = g.op("Less", g.positions(x, 1), g.unsqueeze(length, 1))
-    return Encoded(conformer(g, model, x, FullContext(g, model, x, valid), NoHistory(g, model, valid)), length)
+    rows = Rows(g, x, "batch")
+    return Encoded(
+        conformer(g, model, x, rows, FullContext(g, model, x, rows, valid), NoHistory(g, model, valid)), length
+    )
 
 
 def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str) -> str:
     """One window at a time, with no padding, so it needs no mask for that."""
     x = subsample(g, model, features)
-    positions = LimitedContext(g, model, geometry, x, g.positions(x, 1))
-    return conformer(g, model, x, positions, NoHistory(g, model))
+    rows = Rows(g, x, 1)
+    positions = LimitedContext(g, model, geometry, x, rows, g.unsqueeze(g.positions(x, 1), 0))
+    return conformer(g, model, x, rows, positions, NoHistory(g, model))
 
 
 def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
@@ -40,24 +45,59 @@ def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
 
 
 def cached_step(
-    g: Builder,
-    model: Architecture,
-    geometry: Geometry,
-    subsampled: str,
-    length: str,
-    caches: ProjectedCaches | InputCaches,
-    filled: str,
-) -> tuple[Encoded, str]:
-    """One step over a subsampled window of `length` mel frames. Also returns `filled`, the cached frames' count."""
+    g: Builder, model: Architecture, geometry: Geometry, x: str, caches: Caches, seen: str, count: str
+) -> str:
+    """One step over subsampled frames, the first `count` of them valid, after `seen` others. Both are [batch]."""
+    new = g.op("Expand", g.positions(x, 1), g.op("Concat", g.size(x, 0), g.ints(1), axis=0))
+    keys = g.op("Concat", caches.cached_positions, new, axis=1)
+    valid = g.op(
+        "And",
+        g.op("GreaterOrEqual", keys, g.unsqueeze(g.op("Neg", seen), 1)),
+        g.op("Less", keys, g.unsqueeze(count, 1)),
+    )
+    rows = Rows(g, x, 1 if geometry.mode == "six-port" else "batch", geometry.step + geometry.right)
+    return conformer(g, model, x, rows, LimitedContext(g, model, geometry, x, rows, keys, valid), caches)
+
+
+def cache_aware(
+    g: Builder, model: Architecture, geometry: Geometry, subsampled: str, length: str, caches: Caches, seen: str
+) -> Encoded:
+    """A subsampled window of `length` mel frames, which opens with frames that the last step saw."""
     # Trimmed before the layers: the frame after these has read padding, and must not enter the caches.
     x = g.slice(subsampled, DROPPED_FRAMES, DROPPED_FRAMES + geometry.step, 1)
     count = g.op("Sub", subsampled_length(g, model, length), g.scalar(DROPPED_FRAMES))
     count = g.op("Min", count, g.scalar(geometry.step))
-    keys = g.constant(np.arange(-geometry.left, geometry.step), np.int64)
-    valid = g.op(
-        "And",
-        g.op("GreaterOrEqual", keys, g.unsqueeze(g.op("Neg", filled), 1)),
-        g.op("Less", keys, g.unsqueeze(count, 1)),
-    )
-    frames = conformer(g, model, x, LimitedContext(g, model, geometry, x, keys, valid), caches)
-    return Encoded(frames, count), g.op("Min", g.op("Add", filled, g.scalar(geometry.step)), g.scalar(geometry.left))
+    return Encoded(cached_step(g, model, geometry, x, caches, seen, count), count)
+
+
+def cached_buffer(
+    g: Builder, model: Architecture, geometry: Geometry, window: str, caches: Caches, seen: str
+) -> Encoded:
+    """A buffered window, [batch, mels, time], of which only chunk and look-ahead are encoded. It yields the chunk."""
+    left, new = geometry.window_left * SUBSAMPLING, geometry.chunk + geometry.right
+    heard = g.op("Min", g.op("Mul", seen, g.scalar(SUBSAMPLING)), g.scalar(left))
+    x = g.slice(window, left - SUBSAMPLING, END, 2)  # subsampling reads one frame back
+    if model.normalize:
+        first = g.unsqueeze(g.op("Sub", g.scalar(left), heard), 1, 2)
+        valid = g.cast(g.op("GreaterOrEqual", g.positions(window, 2), first), np.float32)
+        x = _normalized(g, x, window, valid)
+    end = g.op("Expand", g.scalar((new + 1) * SUBSAMPLING), g.size(x, 0))
+    start = g.op("Where", g.op("Equal", seen, g.scalar(0)), g.scalar(SUBSAMPLING), g.scalar(0))
+    x = g.slice(subsample(g, model, x, end, start), 1, new + 1, 1)
+    frames = cached_step(g, model, geometry, x, caches, seen, g.op("Expand", g.scalar(new), g.size(x, 0)))
+    return Encoded(g.slice(frames, 0, geometry.chunk, 2), g.op("Expand", g.scalar(geometry.chunk), g.size(x, 0)))
+
+
+def _normalized(g: Builder, x: str, window: str, valid: str) -> str:
+    """By each mel's mean and deviation over the window's valid columns."""
+
+    def total(values: str) -> str:
+        return g.op("ReduceSum", values, g.ints(2))
+
+    # Measured from the last column, so that a constant, such as digital silence, comes to exactly zero.
+    last, count = g.slice(window, -1, END, 2), total(valid)
+    shifted = g.op("Mul", g.op("Sub", window, last), valid)
+    mean = g.op("Div", total(shifted), count)
+    centred = g.op("Mul", g.op("Sub", shifted, mean), valid)
+    variance = g.op("Div", total(g.op("Mul", centred, centred)), g.op("Sub", count, g.constant(1)))
+    return g.op("Div", g.op("Sub", g.op("Sub", x, last), mean), g.op("Add", g.op("Sqrt", variance), g.constant(1e-5)))

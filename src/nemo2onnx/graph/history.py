@@ -1,6 +1,7 @@
 """What attention and convolution see of the frames around the current ones."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -8,21 +9,23 @@ from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.builder import END, Builder
 
+ByStream: TypeAlias = Callable[..., str]  # rows and sizes to [batch, frames, *sizes]
+
 
 class History(Protocol):
     convolution_padding: tuple[int, int]
 
-    def keys_and_values(self, layer: int, x: str) -> list[str]:
-        """From the attention block's input to two of [batch, heads, keys, head width]."""
+    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+        """From the attention block's input rows to two of [batch, heads, keys, head width]."""
 
     def convolution_input(self, layer: int, x: str) -> str:
         """[batch, 1, frames, width], with whatever must precede it."""
 
 
-def _project(g: Builder, model: Architecture, layer: int, x: str) -> str:
+def _project(g: Builder, model: Architecture, layer: int, x: str, by_stream: ByStream) -> str:
     """[batch, 2 x heads, frames, head width]: the keys' heads, then the values'."""
     projected = g.linear(x, f"layers.{layer}.attention.key_value")
-    return g.transpose(g.reshape(projected, 0, 0, 2 * model.heads, model.head_width), 0, 2, 1, 3)
+    return g.transpose(by_stream(projected, 2 * model.heads, model.head_width), 0, 2, 1, 3)
 
 
 class NoHistory:
@@ -33,52 +36,88 @@ class NoHistory:
         self.convolution_padding = model.convolution_padding
         self.mask = g.unsqueeze(g.cast(valid, np.float32), 1, 3) if valid else None
 
-    def keys_and_values(self, layer: int, x: str) -> list[str]:
-        return self.g.split(_project(self.g, self.model, layer, x), 2, axis=1)
+    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+        return self.g.split(_project(self.g, self.model, layer, x, by_stream), 2, axis=1)
 
     def convolution_input(self, layer: int, x: str) -> str:
-        return self.g.op("Mul", x, self.mask) if self.mask else x
+        if not self.mask:
+            return x
+        return self.g.declare(self.g.op("Mul", x, self.mask), *self.g.shape_of(x))
 
 
-class _Caches:
-    """Two caches whose second axis runs over the layers and whose third over time."""
+class Caches:
+    """Two caches whose second axis runs over the layers and whose third over time. Look-ahead enters neither."""
 
-    convolution_padding = (0, 0)
+    # Each cached key's position, with the first new frame at 0: [batch or 1, left].
+    cached_positions: str
 
-    def __init__(self, g: Builder, model: Architecture, geometry: Geometry, attention: list[str], convolution: str):
-        self.g, self.model, self.step = g, model, geometry.step
-        self.attention, self.convolution = attention, g.split(convolution, model.layers, axis=1)
+    def __init__(self, g: Builder, model: Architecture, geometry: Geometry, convolution: str) -> None:
+        self.g, self.model, self.geometry = g, model, geometry
+        self.convolution_padding = (0, model.convolution_padding[1])
+        self._convolution = g.split(convolution, model.layers, axis=1)
 
-    def extend(self, cache: list[str], index: int, x: str) -> str:
-        joined = self.g.op("Concat", cache[index], x, axis=2)
-        cache[index] = self.g.slice(joined, self.step, END, 2)
-        return joined
+    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+        raise NotImplementedError
 
     def convolution_input(self, layer: int, x: str) -> str:
-        return self.extend(self.convolution, layer, x)
+        self._convolution[layer] = self.g.op("Concat", self._convolution[layer], x, axis=2)
+        return self._convolution[layer]
 
-    def next_caches(self) -> tuple[str, str]:
-        return self.g.op("Concat", *self.attention, axis=1), self.g.op("Concat", *self.convolution, axis=1)
+    def next_convolution(self) -> str:
+        g, step = self.g, self.geometry.step
+        return g.slice(g.op("Concat", *self._convolution, axis=1), step, step + self.model.convolution_padding[0], 2)
 
 
-class ProjectedCaches(_Caches):
-    """Keeps keys and values, [batch, layers x 2 x heads, left, head width], so that a frame is projected once."""
+class ProjectedCaches(Caches):
+    """Keeps keys and values, [batch, layers x 2 x heads, left, head width], so that a frame is projected once.
+
+    It is a ring: frame n of a stream lies at n mod left, so a step copies the cache once and writes only what is new.
+    """
+
+    def __init__(
+        self, g: Builder, model: Architecture, geometry: Geometry, attention: str, convolution: str, seen: str
+    ) -> None:
+        """`seen` [batch] counts each stream's frames so far."""
+        super().__init__(g, model, geometry, convolution)
+        self._ring, self._seen, self._new = attention, g.unsqueeze(seen, 1), list[str]()
+        slots, left = g.constant(np.arange(geometry.left), np.int64), g.scalar(geometry.left)
+        self.cached_positions = g.op("Sub", g.op("Mod", g.op("Sub", slots, self._seen), left), left)
+
+    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+        g, heads = self.g, self.model.heads
+        self._new.append(_project(g, self.model, layer, x, by_stream))
+        return [
+            g.op("Concat", g.slice(self._ring, part * heads, (part + 1) * heads, 1), new, axis=2)
+            for part, new in enumerate(g.split(self._new[-1], 2, axis=1), 2 * layer)
+        ]
+
+    def next_attention(self) -> str:
+        g, model, step = self.g, self.model, self.geometry.step
+        kept = range(max(step - self.geometry.left, 0), step)
+        new = g.op("Concat", *self._new, axis=1)
+        new = g.slice(new, kept.start, step, 2) if kept.start or self.geometry.right else new
+        slots = g.op("Mod", g.op("Add", self._seen, g.constant(kept, np.int64)), g.scalar(self.geometry.left))
+        # Each new row's index is its stream, its head and its slot: [batch, layers x 2 x heads, frames, 3].
+        streams = g.op("Mul", g.unsqueeze(g.positions(self._ring, 0), 1, 2, 3), g.ints(1, 0, 0))
+        moving = g.op("Add", streams, g.op("Mul", g.unsqueeze(slots, 1, 3), g.ints(0, 0, 1)))
+        heads = np.arange(model.layers * 2 * model.heads)[:, None, None] * np.array([0, 1, 0])
+        return g.op("ScatterND", self._ring, g.op("Add", moving, g.constant(heads, np.int64)), new)
+
+
+class InputCaches(Caches):
+    """Keeps each attention block's input, [layers, 1, left, width], as NeMo does. It takes one stream."""
 
     def __init__(self, g: Builder, model: Architecture, geometry: Geometry, attention: str, convolution: str) -> None:
-        super().__init__(g, model, geometry, g.split(attention, 2 * model.layers, axis=1), convolution)
+        super().__init__(g, model, geometry, convolution)
+        self._inputs = g.split(g.op("Squeeze", attention, g.ints(1)), model.layers, axis=0)
+        self.cached_positions = g.constant([np.arange(-geometry.left, 0)], np.int64)
 
-    def keys_and_values(self, layer: int, x: str) -> list[str]:
-        new = self.g.split(_project(self.g, self.model, layer, x), 2, axis=1)
-        return [self.extend(self.attention, 2 * layer + part, new[part]) for part in range(2)]
-
-
-class InputCaches(_Caches):
-    """Keeps each attention block's input, [batch, layers, left, width], as NeMo does."""
-
-    def __init__(self, g: Builder, model: Architecture, geometry: Geometry, attention: str, convolution: str) -> None:
-        super().__init__(g, model, geometry, g.split(attention, model.layers, axis=1), convolution)
-
-    def keys_and_values(self, layer: int, x: str) -> list[str]:
+    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
         g = self.g
-        joined = g.op("Squeeze", self.extend(self.attention, layer, g.unsqueeze(x, 1)), g.ints(1))
-        return g.split(_project(g, self.model, layer, joined), 2, axis=1)
+        self._inputs[layer] = g.op("Concat", self._inputs[layer], x, axis=1)
+        projected = _project(g, self.model, layer, self._inputs[layer], lambda x, *sizes: g.reshape(x, 0, 0, *sizes))
+        return g.split(projected, 2, axis=1)
+
+    def next_attention(self) -> str:
+        g = self.g
+        return g.unsqueeze(g.slice(g.op("Concat", *self._inputs, axis=0), self.geometry.step, END, 1), 1)

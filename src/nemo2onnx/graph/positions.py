@@ -8,6 +8,7 @@ from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.builder import END, Builder
+from nemo2onnx.graph.rows import DISTANCES, Rows
 
 HIDDEN = -1e30
 
@@ -22,60 +23,76 @@ def _frequencies(width: int) -> Floats:
     return np.exp(exponents.astype(np.float64)).astype(np.float32)
 
 
-def _hide_unless(g: Builder, visible: str) -> str:
-    return g.op("Where", visible, g.constant(0), g.constant(HIDDEN))
-
-
 class FullContext:
     """Any distance: the embeddings are made and projected at run time, so no length is too long."""
 
-    def __init__(self, g: Builder, model: Architecture, frames: str, valid: str) -> None:
-        self.g, self.model = g, model
-        self.mask = _hide_unless(g, g.unsqueeze(valid, 1, 2))
+    def __init__(self, g: Builder, model: Architecture, frames: str, rows: Rows, valid: str) -> None:
+        self.g, self.model, self.rows = g, model, rows
+        self.mask = g.op("Where", g.unsqueeze(valid, 1, 2), g.constant(0), g.constant(HIDDEN))
         self.count = g.size(frames, 1)
         count = g.cast(g.op("Squeeze", self.count), np.float32)
         # From `count`, not `count - 1`: the spare first column is what lets `scores` skew rows without padding.
         distances = g.op("Range", count, g.op("Neg", count), g.constant(-1))
         angles = g.op("Mul", g.unsqueeze(distances, 1, 2), g.constant(_frequencies(model.width)[:, None]))
-        self.embeddings = g.reshape(g.op("Concat", g.op("Sin", angles), g.op("Cos", angles), axis=2), 0, model.width)
+        pairs = g.op("Concat", g.op("Sin", angles), g.op("Cos", angles), axis=2)
+        self.embeddings = g.declare(g.reshape(pairs, 1, -1, model.width), 1, DISTANCES, model.width)
         self.skewed_shape = g.op("Concat", g.ints(0, 0), self.count, g.ints(-1), axis=0)
 
     def scores(self, query: str, attention: str) -> str:
-        g = self.g
-        table = g.reshape(g.linear(self.embeddings, f"{attention}.position"), 0, self.model.heads, -1)
-        by_distance = g.op("MatMul", query, g.transpose(table, 1, 2, 0))
+        g, head, count = self.g, (self.model.heads, self.model.head_width), self.rows.count
+        table = g.declare(
+            g.reshape(g.linear(self.embeddings, f"{attention}.position"), -1, 1, *head), DISTANCES, 1, *head
+        )
+        query = g.op("Add", query, g.weight(f"{attention}.position_bias"))
+        by_distance = g.op("MatMul", query, g.transpose(table, 1, 2, 3, 0))
         # Read back with rows one shorter, row i starts i columns earlier, and column j holds distance i - j.
-        skewed = g.op("Reshape", g.slice(g.reshape(by_distance, 0, 0, -1), self.count, END, 2), self.skewed_shape)
-        return g.op("Add", g.slice(skewed, 0, self.count, 3), self.mask)
+        lead = self.rows.batch, self.model.heads
+        flat = g.declare(g.reshape(by_distance, 0, 0, -1), *lead, "scores")
+        flat = g.declare(g.slice(flat, self.count, END, 2), *lead, "skewed_scores")
+        skewed = g.declare(g.op("Reshape", flat, self.skewed_shape), *lead, count, "skewed_row")
+        square = g.declare(g.slice(skewed, 0, self.count, 3), *lead, count, count)
+        return g.declare(g.op("Add", square, self.mask), *lead, count, count)
 
 
 class LimitedContext:
     """The mask bounds the distance, so each layer's projected embeddings are a small constant table."""
 
     def __init__(
-        self, g: Builder, model: Architecture, geometry: Geometry, frames: str, keys: str, valid: str | None = None
+        self,
+        g: Builder,
+        model: Architecture,
+        geometry: Geometry,
+        frames: str,
+        rows: Rows,
+        keys: str,
+        valid: str | None = None,
     ) -> None:
-        """`keys` holds each key's position, with the first query at 0; `valid` [batch, keys] says which exist."""
+        """`keys` [batch, keys] holds each key's position, with the first query at 0; `valid` says which exist."""
         self.g, self.model = g, model
-        queries = g.unsqueeze(g.positions(frames, 1), 1)
+        key_count = geometry.left + geometry.step + geometry.right if geometry.has_caches else rows.count
+        self.shape = rows.batch, model.heads, rows.count, key_count
+        queries, keys = g.unsqueeze(g.positions(frames, 1), 1), g.unsqueeze(keys, 1, 2)
         offset = g.op("Sub", keys, g.op("Sub", queries, g.op("Mod", queries, g.scalar(geometry.chunk))))
         visible = g.op(
             "And",
             g.op("GreaterOrEqual", offset, g.scalar(-geometry.left)),
             g.op("Less", offset, g.scalar(geometry.chunk + geometry.right)),
         )
-        self.mask = _hide_unless(g, g.op("And", visible, g.unsqueeze(valid, 1, 2)) if valid else visible)
-        self.distances = range(1 - geometry.chunk - geometry.right, geometry.left + geometry.chunk)
+        visible = g.op("And", visible, g.unsqueeze(valid, 1, 2)) if valid else visible
+        # One column more than a query can see: the first is the mask, and every hidden key reads it.
+        self.distances = range(-geometry.chunk - geometry.right, geometry.left + geometry.chunk)
         column = g.op("Sub", g.op("Sub", queries, keys), g.scalar(self.distances.start))
-        column = g.op("Mul", column, g.cast(visible, np.int64))
-        self.columns = g.op("Expand", column, g.op("Concat", g.size(frames, 0), g.ints(model.heads, 1, 1), axis=0))
+        self.columns = g.op("Expand", g.op("Mul", column, g.cast(visible, np.int64)), g.ints(model.heads, 1, 1))
 
     def scores(self, query: str, attention: str) -> str:
         g = self.g
         table = _projected_embeddings(self.distances, g.weights[f"{attention}.position.weight"])
         table = table.reshape(len(table), self.model.heads, -1).transpose(1, 2, 0)
-        by_distance = g.op("MatMul", query, g.constant(table))
-        return g.op("Add", g.op("GatherElements", by_distance, self.columns, axis=3), self.mask)
+        bias = g.weights[f"{attention}.position_bias"].astype(np.float64)
+        offsets = sum(bias[:, :, [row]] * table[:, [row]] for row in range(self.model.head_width))  # in a fixed order
+        offsets = np.where(np.arange(len(self.distances)) == 0, HIDDEN, offsets)
+        by_distance = g.op("Add", g.op("MatMul", query, g.constant(table)), g.constant(offsets))
+        return g.declare(g.op("GatherElements", by_distance, self.columns, axis=3), *self.shape)
 
 
 def _projected_embeddings(distances: range, weight: Floats) -> Floats:

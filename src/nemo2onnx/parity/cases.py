@@ -43,7 +43,7 @@ def _cost(seconds: float, geometry: Geometry) -> float:
         return 0
     frames = (seconds * 1000 + geometry.tail_ms) / FRAME_MS
     window = (
-        geometry.step
+        geometry.step + geometry.right
         if geometry.has_caches
         else min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
     )

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from nemo2onnx.checks import Check, failures
 from nemo2onnx.parity import against_float, against_nemo
+from nemo2onnx.parity.against_buffered import cached_text
 from nemo2onnx.parity.diagnosis import diagnose
 from nemo2onnx.parity.example import agreement_with_record, example_gate, mixed_set
 from nemo2onnx.parity.half_precision import float16_arithmetic
@@ -43,6 +44,8 @@ def run_gates(subject: Subject) -> Findings:
             findings.checks += against_float.quantized_graphs(subject, exact, outputs)
         if blueprint.precision == "fp16":
             findings.checks += float16_arithmetic(subject, packed["encoder"], exact)
+        if blueprint.geometry.mode == "cached":
+            findings.checks.append(cached_text(subject, packed))
     except BROKEN_GRAPH as error:
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:

@@ -14,6 +14,7 @@ from nemo2onnx.checkpoint.architecture import END_OF_TURN, Architecture
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_json
 from nemo2onnx.geometry import Geometry
+from nemo2onnx.parity.cached_scheme import cached_scheme
 from nemo2onnx.parity.cases import Case, sketch
 from nemo2onnx.runtime.replay import predictor_inputs
 from nemo2onnx.runtime.windows import Window, new_frames
@@ -25,7 +26,7 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
     for case in tqdm(cases, "NeMo", leave=False, disable=None):
         if model.prompts:
             nemo.set_inference_prompt(case.clip.language)  # without one, NeMo skips the prompt without a word
-        with _layer_sketches(nemo) as layers:
+        with _layer_sketches(nemo, geometry.step if geometry.mode == "cached" else None) as layers:
             outputs = encode(nemo, geometry, case.windows)
         arrays: dict[str, Array] = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
         arrays["layers"] = np.stack([np.concatenate(sketches) for sketches in layers])
@@ -46,6 +47,8 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
         # Its steps must add up to NeMo's pass over the whole stream under the same mask, from the very first frame.
         whole = Window(np.concatenate([w.features for w in windows], axis=1), sum(w.length for w in windows))
         return [_forward(encoder, whole)[: geometry.step * len(windows)]]
+    if geometry.mode == "cached":
+        return cached_scheme(encoder, geometry, windows, nemo.preprocessor.featurizer.normalize == "per_feature")
     if geometry.mode != "cache-aware":
         return [_forward(encoder, window) for window in windows]
     steps = encoder.streaming_cfg
@@ -144,16 +147,16 @@ def _facts(nemo: Any) -> dict[str, object]:
 
 
 @contextmanager
-def _layer_sketches(nemo: Any) -> Iterator[list[list[Floats]]]:
-    """Collects the first layer's input and each layer's output, call by call."""
+def _layer_sketches(nemo: Any, kept: int | None) -> Iterator[list[list[Floats]]]:
+    """Collects the first layer's input and each layer's output, call by call, up to `kept` frames of each."""
     layers = nemo.encoder.layers
     seen: list[list[Floats]] = [[] for _ in range(len(layers) + 1)]
 
     def record(layer: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
         index = list(layers).index(layer)
         if index == 0:
-            seen[0].append(sketch(kwargs["x"].numpy()))
-        seen[index + 1].append(sketch((output[0] if isinstance(output, tuple) else output).numpy()))
+            seen[0].append(sketch(kwargs["x"].numpy())[:kept])
+        seen[index + 1].append(sketch((output[0] if isinstance(output, tuple) else output).numpy())[:kept])
 
     hooks = [layer.register_forward_hook(record, with_kwargs=True) for layer in layers]
     yield seen

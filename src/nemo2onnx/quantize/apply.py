@@ -1,8 +1,10 @@
 """Carry out a plan: on the weights, once, and on each float graph that uses them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from onnx import GraphProto, ModelProto, TensorProto
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.graph.builder import Builder
+from nemo2onnx.graph.rows import MANY_ROWS
 from nemo2onnx.graph.store import Weights, write_store
 from nemo2onnx.quantize.formats import FORMATS, Parts
 from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
@@ -64,19 +67,43 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
     """`weights` must hold the float stores and what `quantize_weights` wrote."""
     g = Builder(weights, prefix="q")
     g.inputs, g.outputs = list(model.graph.input), list(model.graph.output)
+    g.declared = {value.name: value for value in model.graph.value_info}
     uses = {use.output: use for use in matrix_uses(model.graph)}
+    in_norms = _gains_in_norms(model.graph, layers)
     prepared: dict[tuple[str, str], tuple[str, ...]] = {}
     for node in model.graph.node:
+        if (owner := in_norms.get(node.output[0])) is not None:
+            shrink = g.constant(1 / owner.channel_gains(len(weights[node.input[2]])))
+            scaled = [g.op("Mul", affine, shrink) for affine in node.input[2:4]]
+            g.nodes.append(copy(node))
+            g.nodes[-1].input[2:4] = scaled
+            continue
         use = uses.get(node.output[0])
         if use is None or (layer := layers[use.weight]).format == "float32":
             g.nodes.append(node)
             continue
         form, shape = FORMATS[layer.format], weights[use.weight].shape
         if (key := (use.input, repr(layer))) not in prepared:
-            x = g.op("Mul", use.input, g.constant(1 / layer.channel_gains(shape[0]))) if layer.outliers else use.input
-            prepared[key] = form.prepare(g, x, layer)
+            x, rows = use.input, next((name for name in MANY_ROWS if name in g.shape_of(use.input)), None)
+            if layer.outliers and x not in in_norms:
+                x = g.op("Mul", x, g.constant(1 / layer.channel_gains(shape[0])))
+            prepared[key] = form.prepare(g, x, layer, rows)
         form.multiply(g, prepared[key], [g.weight(n) for n in part_names(use.weight, layer, precision).values()], shape)
         g.nodes[-1].output[0] = use.output
     needed = {name for node in g.nodes for name in node.input}
     g.initializers |= {tensor.name: tensor for tensor in model.graph.initializer if tensor.name in needed}
     return g.model(model.graph.name)
+
+
+def _gains_in_norms(graph: GraphProto, layers: Layers) -> Layers:
+    """The norms that only matrices with the same outliers read. Those norms scale the outliers down at no cost."""
+    readers: defaultdict[str, list[LayerPlan | None]] = defaultdict(list)
+    for node in graph.node:
+        for value in node.input:
+            readers[value].append(layers.get(node.input[1]) if node.op_type == "MatMul" else None)
+    found = {}
+    for value in (node.output[0] for node in graph.node if node.op_type == "SkipLayerNormalization"):
+        first, *others = readers[value]
+        if first and first.outliers and all(other and other.outliers == first.outliers for other in others):
+            found[value] = first
+    return found

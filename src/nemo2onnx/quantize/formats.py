@@ -5,12 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nemo2onnx.arrays import Array, Floats
-from nemo2onnx.graph.builder import Builder
+from nemo2onnx.graph.builder import CONTRIB, Builder
 from nemo2onnx.quantize.plan import FormatName, LayerPlan
 
 Parts: TypeAlias = dict[str, Array]
 TINY = np.float32(1e-20)
-CONTRIB = "com.microsoft"
 
 
 class Format:
@@ -30,8 +29,8 @@ class Format:
         """The input as the kernel sees it."""
         return rows
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan) -> tuple[str, ...]:
-        """Work on the input alone, which layers with the same input share."""
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
+        """Work on the input alone, which layers with the same input share. `rows` names its axis of many rows."""
         return (x,)
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
@@ -44,7 +43,7 @@ class Float16(Format):
     def round_input(self, rows: Floats, layer: LayerPlan) -> Floats:
         return rows.astype(np.float16).astype(np.float32)
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan) -> tuple[str, ...]:
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
         return (g.cast(x, np.float16),)
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
@@ -73,18 +72,23 @@ class Int8Frame(Format):
         rounded: Floats = np.rint(rows / step) * step
         return rounded
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan) -> tuple[str, ...]:
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
         up, down = self._steps(layer)
+        # A frame of zeros divides by zero here. Its codes then mean nothing, and are multiplied by zero.
+        zero = g.constant(layer.zero_point, np.uint8)
+        if rows is None:  # the fewest nodes: with a negative slope, the greatest value is the reach on either side
+            reach = g.op("ReduceMax", g.op("LeakyRelu", x, alpha=float(down / up)), axes=[-1])
+            return g.op("QuantizeLinear", g.op("Div", x, reach), g.constant(up), zero), reach, zero, g.constant(up)
         above = g.op("Mul", g.op("ReduceMax", x, axes=[-1]), g.constant(up))
-        below = g.op("Mul", g.op("ReduceMin", x, axes=[-1]), g.constant(down))
-        step, zero = g.op("Max", above, below, g.constant(TINY)), g.constant(layer.zero_point, np.uint8)
-        return g.op("QuantizeLinear", g.op("Div", x, step), g.constant(1), zero), step, zero
+        step = g.op("Max", above, g.op("Mul", g.op("ReduceMin", x, axes=[-1]), g.constant(down)))
+        steps = g.op("Squeeze", step, g.ints(0, 2))
+        zeros = g.once((rows, zero), lambda: g.op("Expand", zero, g.op("Shape", steps)))
+        return g.op("QuantizeLinear", x, steps, zeros, axis=1), step, zero
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
-        (codes, step, zero), (values, scales) = x, parts
-        return g.op(
-            "Mul", g.op("MatMulIntegerToFloat", codes, values, g.constant(1), scales, zero, domain=CONTRIB), step
-        )
+        (codes, step, zero, *unit), (values, scales) = x, parts
+        scales = g.op("Mul", scales, *unit) if unit else scales
+        return g.op("MatMulIntegerToFloat", codes, values, step, scales, zero, domain=CONTRIB)
 
     @staticmethod
     def _steps(layer: LayerPlan) -> tuple[np.float32, np.float32]:

@@ -68,7 +68,7 @@ class Cutter:
         silence = max(self._geometry.tail_ms * SAMPLE_RATE // 1000, HOP - self._heard)
         yield from self.push(np.zeros(silence, np.float32))
         # sherpa-onnx's cache-aware path takes whole windows only.
-        least = self._geometry.window_mels + 1 if self._geometry.mode == "cache-aware" else 1
+        least = self._geometry.window_mels + 1 if self._geometry.mode in ("cache-aware", "cached") else 1
         while self._heard - self._next >= least * HOP:
             yield self._window()
 
@@ -105,7 +105,7 @@ class Cutter:
         return Window(features, features.shape[1], first, last)
 
     def _features(self, samples: Floats) -> Floats:
-        return log_mel(samples, self._model.mels, self._model.normalize)
+        return log_mel(samples, self._model.mels, self._model.normalize and not self._geometry.has_caches)
 
 
 def _padded(features: Floats, columns: int) -> Floats:

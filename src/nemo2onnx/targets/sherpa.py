@@ -8,21 +8,20 @@ from onnx import ModelProto
 from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.config.settings import Checkpoint, Precision
 from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
-from nemo2onnx.graph import encoders, heads
+from nemo2onnx.graph import heads
 from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.history import ProjectedCaches
 from nemo2onnx.graph.store import Weights
-from nemo2onnx.graph.subsampling import subsample
 from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
 from nemo2onnx.targets.nemo_ports import offline_encoder
 from nemo2onnx.targets.sherpa_buffered import buffered_encoder
+from nemo2onnx.targets.sherpa_stateful import cache_shapes, stateful_encoder
 
 # Read from the decoder to choose the buffered recognizer, and then from the encoder.
 BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
 
 
 class Sherpa:
-    modes: tuple[Mode, ...] = ("offline", "buffered", "cache-aware")
+    modes: tuple[Mode, ...] = ("offline", "buffered", "cached", "cache-aware")
     example = "sherpa.py.jinja"
     packages: tuple[str, ...] = ("sherpa-onnx", "soundfile")
 
@@ -40,9 +39,7 @@ class Sherpa:
         }
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
-        encoder = {"offline": offline_encoder, "buffered": buffered_encoder, "cache-aware": _cache_aware_encoder}[
-            geometry.mode
-        ]
+        encoder = {"offline": offline_encoder, "buffered": buffered_encoder}.get(geometry.mode, stateful_encoder)
         return {
             "encoder": encoder(Builder(weights), model, geometry),
             "decoder": _decoder(Builder(weights), model),
@@ -58,7 +55,7 @@ class Sherpa:
     def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description:
         values: dict[str, object] = {
             "vocab_size": len(model.pieces),
-            "normalize_type": "per_feature" if model.normalize else "",
+            "normalize_type": "per_feature" if model.normalize and not geometry.has_caches else "",
             "pred_rnn_layers": model.predictor_layers,
             "pred_hidden": model.predictor_width,
             "subsampling_factor": SUBSAMPLING,
@@ -84,7 +81,7 @@ class Sherpa:
         if geometry.has_caches:
             values |= {"window_size": geometry.window_mels, "chunk_shift": geometry.step_mels}
             values["chunk_size_ms"] = geometry.latency_ms
-            for cache, shape in _cache_shapes(model, geometry).items():
+            for cache, shape in cache_shapes(model, geometry).items():
                 values |= {f"{cache}_dim{axis}": size for axis, size in enumerate(shape, 1)}
         return Description(metadata={"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark})
 
@@ -94,32 +91,6 @@ def _url(checkpoint: Checkpoint, model: Architecture) -> str:
     if model.durations:
         return checkpoint.url if "tdt" in checkpoint.url else f"{checkpoint.url}#tdt"
     return checkpoint.url.replace("tdt", "%74dt")
-
-
-def _cache_shapes(model: Architecture, geometry: Geometry) -> dict[str, tuple[int, int, int]]:
-    """sherpa-onnx only zeroes these and hands them back, so their layout is ours to choose."""
-    return {
-        "cache_last_channel": (model.layers * 2 * model.heads, geometry.left, model.head_width),
-        "cache_last_time": (model.layers, model.convolution_padding[0], model.width),
-    }
-
-
-def _cache_aware_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
-    shapes = _cache_shapes(model, geometry)
-    features = g.input("audio_signal", np.float32, "batch", model.mels, geometry.window_mels)
-    length = g.input("length", np.int64, "batch")
-    attention, convolution = (g.input(name, np.float32, "batch", *shape) for name, shape in shapes.items())
-    filled = g.input("cache_last_channel_len", np.int64, "batch")
-    caches = ProjectedCaches(g, model, geometry, attention, convolution)
-    encoded, filled = encoders.cached_step(g, model, geometry, subsample(g, model, features), length, caches, filled)
-    if model.prompts:
-        encoded = encoders.prompted(g, encoded, g.input("prompt_index", np.int64, "batch"))
-    g.output(encoded.frames, "outputs", np.float32, "batch", model.width, geometry.step)
-    g.output(encoded.length, "encoded_lengths", np.int64, "batch")
-    for (name, shape), cache in zip(shapes.items(), caches.next_caches(), strict=True):
-        g.output(cache, f"{name}_next", np.float32, "batch", *shape)
-    g.output(filled, "cache_last_channel_next_len", np.int64, "batch")
-    return g.model("encoder")
 
 
 def _decoder(g: Builder, model: Architecture) -> ModelProto:

@@ -86,18 +86,17 @@ def _encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
     end = g.op("Add", length, g.scalar(SIX_PORT_OVERLAP_MELS))
     # On a stream's first call the overlap is not silence but nothing at all, as NeMo's own padding is.
     start = g.op("Where", g.op("Equal", filled, g.scalar(0)), g.scalar(SIX_PORT_OVERLAP_MELS), g.scalar(0))
-    caches = InputCaches(g, model, geometry, g.transpose(attention, 1, 0, 2, 3), g.transpose(convolution, 1, 0, 3, 2))
+    caches = InputCaches(g, model, geometry, attention, g.transpose(convolution, 1, 0, 3, 2))
     subsampled = subsample(g, model, window, end, start)
-    encoded, filled = encoders.cached_step(g, model, geometry, subsampled, end, caches, filled)
-    attention, convolution = caches.next_caches()
+    encoded = encoders.cache_aware(g, model, geometry, subsampled, end, caches, filled)
 
     g.output(encoded.frames, "encoded_output", np.float32, 1, model.width, geometry.step)
     g.output(g.cast(encoded.length, np.int32), "encoded_length", np.int32, 1)
     updates = (
         g.slice(window, geometry.step_mels, END, 2),
-        g.transpose(attention, 1, 0, 2, 3),
-        g.transpose(convolution, 1, 0, 3, 2),
-        g.cast(filled, np.int32),
+        caches.next_attention(),
+        g.transpose(caches.next_convolution(), 1, 0, 3, 2),
+        g.cast(g.op("Min", g.op("Add", filled, g.scalar(geometry.step)), g.scalar(geometry.left)), np.int32),
     )
     for (name, (dtype, shape)), update in zip(state.items(), updates, strict=True):
         g.output(update, f"new_{name}", dtype, *shape)

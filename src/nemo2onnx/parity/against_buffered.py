@@ -1,0 +1,24 @@
+"""The gate that a cached tier alone has: its words against those of the buffered model that it approximates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from nemo2onnx.calibrate.trial import hear
+from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.parity.subject import Subject
+from nemo2onnx.runtime.recognizer import Recognizer
+
+NAME = "text against the float buffered build"
+
+
+def cached_text(subject: Subject, packed: Mapping[str, Path]) -> Check:
+    """On every clip in full, however slow that is: the approximation shows only once a stream has some history."""
+    if not subject.has_text:
+        return Check.needs_text(NAME)
+    cached, clips = subject.blueprint, [case.clip for case in subject.cases]
+    variant = cached.variant.model_copy(update={"mode": "buffered"})
+    graphs = cached.target.graphs(cached.model, cached.weights, variant.geometry)
+    paths = replace(cached, variant=variant, graphs=graphs).write_models("fp32", subject.scratch / "buffered")
+    expected = hear(Recognizer.load(cached.model, variant.geometry, paths), clips, "buffered, float").texts
+    return compare_texts(NAME, clips, expected, hear(subject.load(packed), clips, "cached").texts, subject.gates.cached)
