@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from nemo2onnx.errors import UserError
+
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
@@ -19,6 +21,15 @@ def link_or_copy(source: Path, destination: Path) -> None:
         os.link(source.resolve(), destination)
     except OSError:  # another file system, or one without hard links
         shutil.copyfile(source, destination)
+
+
+def without_symlinks(folder: Path, scratch: Path) -> Path:
+    """`folder`, or its like in `scratch` if DVC's `cache.type` has filled it with symbolic links."""
+    if not any(path.is_symlink() for path in folder.iterdir()):
+        return folder
+    return shutil.copytree(
+        folder, scratch / folder.name, copy_function=lambda source, copy: link_or_copy(Path(source), Path(copy))
+    )
 
 
 def write_text(path: Path, text: str) -> None:
@@ -38,7 +49,10 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged. Delete it and build again.") from error
 
 
 def name_substitute(head: bytes) -> str | None:

@@ -13,6 +13,7 @@ from nemo2onnx.config.compose import compose
 from nemo2onnx.config.presets import preset_variants
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.speech.sources import foreign_rows
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
@@ -20,8 +21,9 @@ from nemo2onnx.workspace import Workspace
 CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
 
 
-def run(checkpoint: str, name: str | None, manifest: Path | None) -> None:
-    workspace, local = Workspace.find(Path.cwd()), Path(checkpoint).expanduser()
+@owning_workspace
+def run(workspace: Workspace, checkpoint: str, name: str | None, manifest: Path | None) -> None:
+    local = Path(checkpoint).expanduser()
     if name is None:
         name = re.sub(r"[^A-Za-z0-9._-]+", "-", local.name.removesuffix(".nemo")).strip("-._").lower()
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", name):

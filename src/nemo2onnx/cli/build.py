@@ -1,16 +1,15 @@
 """`nemo2onnx build`: `dvc repro` for the builds that match."""
 
-from pathlib import Path
-
 from nemo2onnx.cli.pipeline import make
 from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
 
-def run(arguments: list[str]) -> None:
-    workspace = Workspace.find(Path.cwd())
+@owning_workspace
+def run(workspace: Workspace, arguments: list[str]) -> None:
     overrides = [argument for argument in arguments if "=" in argument]
     conf, extras = compose(workspace.conf, overrides), Extras.read(workspace.params)
     asked = matching(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])

@@ -1,16 +1,15 @@
 """`nemo2onnx configure`: the configure stage alone. It needs no readable `params.yaml`, as DVC does."""
 
-from pathlib import Path
-
 from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.settings import PRECISIONS
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
 
-def run(reset: bool, forget: list[str]) -> None:
-    workspace = Workspace.find(Path.cwd())
+@owning_workspace
+def run(workspace: Workspace, reset: bool, forget: list[str]) -> None:
     conf = compose(workspace.conf, [])
     extras = Extras() if reset else Extras.read(workspace.params)
     dropped = set(matching(extras.added_to(conf), [p if p.endswith(PRECISIONS) else f"{p}*" for p in forget]))

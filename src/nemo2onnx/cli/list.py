@@ -1,18 +1,17 @@
 """`nemo2onnx list`: the builds of this workspace and their state."""
 
-from pathlib import Path
-
 from nemo2onnx.cli.pipeline import build_states, open_pipeline
 from nemo2onnx.cli.table import build_table
 from nemo2onnx.config.builds import possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
 
-def run(all: bool) -> None:
-    workspace = Workspace.find(Path.cwd())
+@owning_workspace
+def run(workspace: Workspace, all: bool) -> None:
     overrides = read_params(workspace.params).overrides
     conf = compose(workspace.conf, overrides)
     params = configure(workspace, conf, overrides)  # DVC sees an edit to conf/ only through params.yaml

@@ -3,20 +3,24 @@
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 import networkx
 from dvc.exceptions import DvcException, ReproductionError
 from dvc.repo import Repo
+from dvc.stage.exceptions import StageCmdFailedError
 
 from nemo2onnx.cli.table import build_table
 from nemo2onnx.config.settings import Params
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, INTERRUPTED, TRY_LATER, Unavailable, UserError, explained
 from nemo2onnx.files import read_json
+from nemo2onnx.guard.repair import recover_from_kill
+from nemo2onnx.guard.room import TARGETS_VARIABLE
 from nemo2onnx.release.listing import refresh_listing
 from nemo2onnx.stages.configure import OVERRIDES_VARIABLE
 from nemo2onnx.workspace import Workspace
@@ -30,6 +34,7 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
+            recover_from_kill(workspace, repo)
             yield repo
     except DvcException as error:
         raise UserError(" ".join(str(error).split())) from error
@@ -39,11 +44,10 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
     """Reproduce these builds, carrying on past a failure, and close with the report and a table."""
     packed = {key for key in keys if pack and key in params.packages}
     with open_pipeline(workspace, params) as repo:
-        with suppress(ReproductionError):  # each failure has been reported, and shows in the table
-            targets = [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)]
-            repo.reproduce(targets, on_error="keep-going")
-        if has_report := all(workspace.artifact(folder).exists() for folder in ("parity", "evaluation")):
-            repo.reproduce("report", single_item=True)  # of the builds that there are, without making the others
+        reproduce(repo, [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)])
+        has_results = all(workspace.artifact(folder).exists() for folder in ("parity", "evaluation"))
+        # Of the builds that there are, without making the others.
+        has_report = has_results and reproduce(repo, ["report"], single_item=True)
         refresh_listing(workspace, params)
         states = build_states(repo, workspace, params, {key: key in packed for key in keys})
     print(f"\n{build_table(workspace, params, states)}\n")
@@ -53,6 +57,43 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
         raise UserError(f"{len(unbuilt)} of {len(states)} builds were not made. The causes are above.")
     if packed:
         print(f"Archives and SHA256SUMS: {os.path.relpath(workspace.artifact('release'))}")
+    if not has_report:
+        raise UserError("The report was not made. The cause is above.")
+
+
+def reproduce(repo: Any, targets: list[str], single_item: bool = False) -> bool:
+    """Whether every stage succeeded. Each failure has been reported."""
+    os.environ[TARGETS_VARIABLE] = " ".join(targets)
+    try:
+        repo.reproduce(targets, single_item=single_item, on_error="keep-going", repro_fn=_reproduce_stage)
+    except ReproductionError:
+        return False
+    finally:
+        del os.environ[TARGETS_VARIABLE]
+    return True
+
+
+def _reproduce_stage(stage: Any, **options: Any) -> Any:
+    """DVC keeps going past any exception, a stage's Ctrl-C included, and hides its cause. It does stop for an exit."""
+    try:
+        if result := stage.reproduce(**options):
+            stage.dump(update_pipeline=False)
+    except StageCmdFailedError as error:
+        status = int(str(error).rpartition(" ")[2])
+        if status in (INTERRUPTED, TRY_LATER):
+            raise SystemExit(status) from error
+        if status == -signal.SIGINT:
+            raise KeyboardInterrupt from error
+        if status < 0 or status > 128:  # it had no chance to say so
+            print(f"error: {stage.addressing} was killed. Run again: {FINISHED_WORK_IS_KEPT}", file=sys.stderr)
+        raise
+    except Exception as error:
+        expected = explained(error)
+        print(f"error: {expected or ' '.join([f'{stage.addressing}:', *str(error).split()])}", file=sys.stderr)
+        if isinstance(expected, Unavailable):
+            raise SystemExit(TRY_LATER) from error
+        raise
+    return result
 
 
 def build_states(repo: Any, workspace: Workspace, params: Params, is_packed: dict[str, bool]) -> dict[str, str]:

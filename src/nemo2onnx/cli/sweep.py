@@ -1,27 +1,29 @@
 """`nemo2onnx sweep`: build and evaluate many tiers and precisions of one checkpoint, without editing a file."""
 
 import itertools
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checkpoint.contexts import check_geometry
-from nemo2onnx.cli.pipeline import make, open_pipeline
+from nemo2onnx.cli.pipeline import make, open_pipeline, reproduce
 from nemo2onnx.config.builds import Extras
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.settings import Conf, VariantFile
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.geometry import Geometry
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
 MOST_BUILDS = 200
 
 
+@owning_workspace
 def run(
+    workspace: Workspace,
     checkpoint: str,
     overrides: list[str],
     left: list[int],
@@ -30,7 +32,6 @@ def run(
     precision: list[str],
     pack: bool,
 ) -> None:
-    workspace = Workspace.find(Path.cwd())
     conf, extras = compose(workspace.conf, overrides), Extras.read(workspace.params)
     if checkpoint not in conf.checkpoints:
         raise UserError(f"There is no checkpoint {checkpoint}. Choose from: {', '.join(conf.checkpoints)}")
@@ -79,7 +80,8 @@ def _check(workspace: Workspace, conf: Conf, overrides: list[str], variant: str,
     checkpoint = conf.variants[variant].checkpoint
     try:
         with open_pipeline(workspace, configure(workspace, conf, overrides, with_checkpoint)) as repo:
-            repo.reproduce(f"check@{checkpoint}")
+            if not reproduce(repo, [f"check@{checkpoint}"]):
+                raise SystemExit(1)
     finally:
         configure(workspace, conf, overrides, before)
     model = Architecture(**read_json(workspace.artifact("architectures", checkpoint, "architecture.json")))

@@ -1,35 +1,50 @@
-"""Run one stage from the command line that `dvc.yaml` gives it."""
+"""Run one stage from the command line that `dvc.yaml` gives it.
+
+Most imports wait until they are needed: until then, Ctrl-C would end in a traceback.
+"""
 
 import importlib
 import os
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from nemo2onnx.config.params import RESET, conf_hash, read_params, read_values
-from nemo2onnx.config.stamps import stamp
-from nemo2onnx.errors import UserError, exit_on_error
+from nemo2onnx.errors import UserError, disk_full, exit_on_error
 from nemo2onnx.heavy_imports import import_quickly
-from nemo2onnx.stages.context import Context
 from nemo2onnx.workspace import Workspace
+
+NEARLY_FULL_BYTES = 1 << 16
 
 
 def main(stage: str) -> None:
     with exit_on_error():
-        workspace = Workspace.find(Path.cwd())
-        if stage == "configure":
-            importlib.import_module("nemo2onnx.stages.configure").run(workspace)
-            return
-        key, start = "".join(sys.argv[1:2]), time.monotonic()
+        from nemo2onnx.guard.lock import locked, stage_driver
+        from nemo2onnx.guard.supervisor import fork_worker
+
+        workspace, driver, key = Workspace.find(Path.cwd()), stage_driver(), "".join(sys.argv[1:2])
         label = f"{stage} {key}".strip()
-        print(f"[{label}]", flush=True)
-        import_quickly(f"nemo2onnx.stages.{stage}")
-        run_stage(workspace, stage, key)
-        print(f"[{label}] done in {time.monotonic() - start:.0f} s")
+        with locked(workspace, driver):
+            _clear_scratch(workspace)  # what a killed stage left
+            if (status := fork_worker(label, driver, lambda: _clear_scratch(workspace))) is not None:
+                sys.exit(status)
+            if stage == "configure":
+                _configure(workspace)
+                return
+            start = time.monotonic()
+            print(f"[{label}]", flush=True)
+            import_quickly(f"nemo2onnx.stages.{stage}")
+            run_stage(workspace, stage, key, driver.cmdline())
+            print(f"[{label}] done in {time.monotonic() - start:.0f} s")
 
 
-def run_stage(workspace: Workspace, stage: str, key: str) -> None:
+def run_stage(workspace: Workspace, stage: str, key: str, driver_command: Sequence[str] = ()) -> None:
+    from nemo2onnx.config.params import RESET, conf_hash, read_params, read_values
+    from nemo2onnx.config.stamps import stamp
+    from nemo2onnx.guard.room import refuse_without_room, run_targets
+    from nemo2onnx.stages.context import Context
+
     # `dvc repro -s` skips the configure stage, so each stage makes sure that its work is current.
     params, stamp_file = read_params(workspace.params), workspace.artifact("stamps", stage)
     if read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
@@ -40,9 +55,23 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
         or stamp_file.read_text() != stamp(stage)
     ):
         raise UserError("conf/ or the installed code has changed since the configure stage ran. Run: dvc repro")
-    shutil.rmtree(workspace.artifact("scratch"), ignore_errors=True)  # what a killed stage left
+    refuse_without_room(workspace, params, f"{stage}@{key}", run_targets(driver_command, params))
     context = Context(workspace, params, key, workspace.output("scratch"))
     try:
         importlib.import_module(f"nemo2onnx.stages.{stage}").run(context)
+    except Exception as error:
+        # torch, libsndfile and NumPy report a failed write without its cause.
+        if shutil.disk_usage(context.scratch).free < NEARLY_FULL_BYTES:
+            raise disk_full() from error
+        raise
     finally:
-        shutil.rmtree(context.scratch, ignore_errors=True)
+        _clear_scratch(workspace)
+
+
+def _configure(workspace: Workspace) -> None:
+    import_quickly("nemo2onnx.guard.repair").drop_damaged_objects(workspace)
+    import_quickly("nemo2onnx.stages.configure").run(workspace)
+
+
+def _clear_scratch(workspace: Workspace) -> None:
+    shutil.rmtree(workspace.artifact("scratch"), ignore_errors=True)

@@ -1,0 +1,90 @@
+"""One build at a time in a workspace.
+
+A build is a driver (`nemo2onnx` or `dvc`) and a process for each stage. One file serves both: it names the driver,
+and a stage holds a lock on it. Neither outlives its process, so a killed build leaves nothing to clear.
+"""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Concatenate, ParamSpec
+
+import psutil
+
+from nemo2onnx.errors import Unavailable
+from nemo2onnx.workspace import Workspace
+
+Arguments = ParamSpec("Arguments")
+PATIENCE_SECONDS = 10  # for the stage of a killed build to end
+BUSY = "Another build is using this workspace{}. Wait for it to end, or use a second workspace."
+
+
+def stage_driver() -> psutil.Process:
+    """The DVC that started this stage, perhaps through a shell, or else this process."""
+    this = psutil.Process()
+    if "DVC_STAGE" in os.environ:
+        for parent in this.parents()[:2]:
+            with suppress(psutil.Error):
+                if parent.exe() == os.path.realpath(sys.executable):
+                    return parent
+    return this
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def owning_workspace(command: Callable[Concatenate[Workspace, Arguments], None]) -> Callable[Arguments, None]:
+    """Give `command` the current workspace, kept for it and the stages that it runs."""
+
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+        workspace = Workspace.find(Path.cwd())
+        with locked(workspace, psutil.Process()) as path:
+            pass
+        try:
+            command(workspace, *arguments, **options)
+        finally:
+            os.truncate(path, 0)
+
+    return run
+
+
+@contextmanager
+def locked(workspace: Workspace, driver: psutil.Process) -> Iterator[Path]:
+    """A forked process shares the lock."""
+    path, deadline = workspace.root / ".dvc/tmp/nemo2onnx.lock", time.monotonic() + PATIENCE_SECONDS
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        while not _try_lock(file.fileno()):
+            _refuse_another_driver(path, driver)
+            if time.monotonic() > deadline:
+                raise Unavailable(BUSY.format(""))
+            time.sleep(0.05)
+        _refuse_another_driver(path, driver)
+        path.write_text(_identity(driver))
+        yield path
+
+
+def _try_lock(descriptor: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _refuse_another_driver(path: Path, driver: psutil.Process) -> None:
+    with suppress(ValueError, psutil.Error):  # none, or one that has ended
+        identity = path.read_text()
+        other = psutil.Process(int(identity.partition(" ")[0]))
+        if other != driver and _identity(other) == identity and is_alive(other):
+            raise Unavailable(BUSY.format(f" (process {other.pid})"))
+
+
+def _identity(process: psutil.Process) -> str:
+    return f"{process.pid} {process.create_time()}"  # ids are used again

@@ -1,0 +1,54 @@
+"""Mend what DVC would trust or stop at. What is taken away is kept in `artifacts/damaged/`."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import yaml
+from dvc.repo import Repo
+from dvc.schema import COMPILED_LOCKFILE_SCHEMA
+from dvc_data.hashfile.hash import hash_file
+from voluptuous import Invalid
+
+from nemo2onnx.workspace import Workspace
+
+
+def drop_damaged_objects(workspace: Workspace) -> None:
+    """DVC trusts any read-only object in its cache, and writing into an output writes into the linked object.
+
+    Its record of hashes goes by inode, size and time, so only an object that was written to is read again.
+    """
+    with Repo(str(workspace.root)) as repo:
+        cache = repo.cache.local
+        paths = {Path(cache.oid_to_path(oid)): oid for oid in cache.all()}
+        found = {path: str(hash_file(str(path), cache.fs, "md5", repo.state)[1].value) for path in paths}
+    damaged = [path for path, oid in paths.items() if found[path].removesuffix(".dir") != oid.removesuffix(".dir")]
+    for path in damaged:
+        outputs = sorted(file for file in workspace.artifact().rglob("*") if file.is_file() and file.samefile(path))
+        for output in outputs:
+            if not output.is_relative_to(workspace.artifact("damaged")):
+                _set_aside(workspace, output, output.relative_to(workspace.artifact()), "was changed outside its stage")
+        if not outputs:
+            print(f"Dropped a damaged object from DVC's cache: {paths[path]}")
+        path.unlink()
+
+
+def recover_from_kill(workspace: Workspace, repo: Any) -> None:
+    """DVC rewrites both files in place, so a signal or a full disk can leave either cut short."""
+    # With the workspace and this lock held, every entry is stale. DVC would honour one whose process id is reused.
+    with repo.lock:
+        Path(repo.tmp_dir, "rwlock").unlink(missing_ok=True)
+    lock_file = workspace.root / "dvc.lock"
+    try:
+        COMPILED_LOCKFILE_SCHEMA(yaml.load(lock_file.read_bytes(), yaml.CSafeLoader))
+    except FileNotFoundError:
+        pass
+    except (yaml.YAMLError, Invalid):
+        _set_aside(workspace, lock_file, Path(lock_file.name), "is damaged")
+
+
+def _set_aside(workspace: Workspace, path: Path, name: Path, reason: str) -> None:
+    kept = workspace.output("damaged", *name.parent.parts) / name.name
+    shutil.move(path, kept)
+    print(f"{os.path.relpath(path)} {reason}, and will be made anew. It is kept as {os.path.relpath(kept)}.")
