@@ -2,6 +2,7 @@
 
 import math
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.errors import is_out_of_memory
 from nemo2onnx.files import link_or_copy
 from nemo2onnx.parity.subject import Subject
 from nemo2onnx.release.bundle import EXAMPLE, SAMPLE
@@ -37,6 +39,8 @@ def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, 
     for name, wav in wavs.items():
         command += [f"language={languages[name]}", str(wav)] if languages else [str(wav)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=TIMEOUT_SECONDS)
+    if done.returncode == -signal.SIGKILL or (done.returncode and is_out_of_memory(ExampleError(done.stderr))):
+        raise MemoryError  # no verdict on the build
     lines, speed = done.stdout.split("\n")[:-1], re.search(r"real-time factor ([\d.]+)", done.stderr)
     if done.returncode or len(lines) != len(wavs) or not speed:
         raise ExampleError(f"exit status {done.returncode}: {' '.join(done.stderr.strip().splitlines()[-2:])}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from nemo2onnx.checks import Check, failures
+from nemo2onnx.errors import is_out_of_memory
 from nemo2onnx.parity import against_float, against_nemo
 from nemo2onnx.parity.against_buffered import cached_text
 from nemo2onnx.parity.diagnosis import diagnose
@@ -47,6 +48,8 @@ def run_gates(subject: Subject) -> Findings:
         if blueprint.geometry.mode == "cached":
             findings.checks.append(cached_text(subject, packed))
     except BROKEN_GRAPH as error:
+        if is_out_of_memory(error):  # no verdict on the build
+            raise
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:
         _run_examples(subject, packed, floats, outputs, findings)
