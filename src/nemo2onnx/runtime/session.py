@@ -1,5 +1,6 @@
 """One graph in ONNX Runtime, bound by position."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,14 +17,21 @@ RUNTIME_ERRORS: tuple[type[Exception], ...] = tuple(
 )
 
 
+def _default_threads() -> int:
+    """ONNX Runtime's own default, 0, counts the machine's cores even where `taskset` or a container allows fewer."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return 0 if allowed == os.cpu_count() else allowed
+
+
 class Session:
     def __init__(self, path: Path, threads: int = 0) -> None:
         """`threads` 0 takes every core."""
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.intra_op_num_threads, options.log_severity_level = threads or _default_threads(), 4
         # Several graphs take turns, and a pool that spins on would hold the cores that the next one needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        # The fallback would print a banner on standard output, and then try the same provider again.
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
         self._ports = self._session.get_inputs()
 
     @property
