@@ -71,6 +71,26 @@ def test_conf_as_windows_saves_it_gives_the_same_settings(fresh):
     assert compose(fresh.conf, []) == clean
 
 
+@pytest.mark.parametrize(
+    "name, encoding, text, message",
+    [
+        ("new.yaml.txt", "utf-8", "", "Rename it"),
+        ("new.YAML", "utf-8", "", "Rename it"),
+        ("new - Copy.yaml", "utf-8", "", "use only letters"),
+        ("new.yaml", "utf-16", "", "Save it as UTF-8"),
+        ("new.yaml", "cp1252", "# café\n", "Save it as UTF-8"),
+        ("new.yaml", "utf-8", "suffix:\n\t- tab\n", "line 2"),
+        ("new.yaml", "utf-8", 'suffix: "C:\\Users\\me"\n', "line 1"),
+        ("new.yaml", "utf-8", "a: &a [*a]\n", "names nothing"),
+    ],
+)
+def test_a_tier_saved_in_a_form_that_cannot_be_read_is_named(tmp_path, name, encoding, text, message):
+    conf = shutil.copytree(CHECKOUT / "conf", tmp_path / "conf")
+    (conf / "variant" / name).write_text(text + (CHECKOUT / TIER).read_text(), encoding)
+    with pytest.raises(UserError, match=f"^conf/variant/{name}.*{message}.*$"):
+        compose(conf, [])
+
+
 def test_an_edit_to_params_is_kept_until_conf_says_the_same(fresh):
     fresh.edit("params.yaml", "context: [70, 7, 7]", "context: [70, 7, 13]")
     fresh.edit("params.yaml", "trial_minutes: 20", "trial_minutes: 5")

@@ -1,6 +1,7 @@
 """From a checkpoint's config and tokenizer to its architecture."""
 
 import itertools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.checkpoint.nemo_file import read_config, read_tokenizer
 from nemo2onnx.checkpoint.support import supported_settings, unread_sections
 from nemo2onnx.errors import UserError
+
+MOST_CONTEXTS = 10_000
 
 
 def describe(path: Path) -> tuple[Architecture, list[float]]:
@@ -41,7 +44,8 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
     if settings["encoder.feat_in"] != settings["preprocessor.features"]:
         raise UserError("encoder.feat_in differs from preprocessor.features.")
     durations, extra = settings["decoding.durations"], settings["joint.num_extra_outputs"]
-    if durations != list(range(extra)):  # the runtimes take the best duration's index for the duration
+    # The runtimes take the best duration's index for the duration.
+    if len(durations) != extra or durations != list(range(extra)):
         raise UserError(f"decoding.durations: {durations} is not supported with joint.num_extra_outputs: {extra}.")
     slots, prompts = settings["model_defaults.num_prompts"], settings["model_defaults.prompt_dictionary"]
     if slots and (AUTO not in prompts or not all(0 <= index < slots for index in prompts.values())):
@@ -75,7 +79,10 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
 def _trained_contexts(settings: dict[str, Any]) -> tuple[tuple[int, ...], ...]:
     style, sizes = settings["encoder.att_context_style"], settings["encoder.att_context_size"] or [-1, -1]
     if style == "chunked_limited_with_rc":
-        return ((), *itertools.product(*(settings["encoder.att_chunk_context_size"] or [[]])))
+        choices = settings["encoder.att_chunk_context_size"] or [[]]
+        if math.prod(map(len, choices)) > MOST_CONTEXTS:
+            raise UserError(f"encoder.att_chunk_context_size gives more than {MOST_CONTEXTS:,} contexts.")
+        return ((), *itertools.product(*choices))
     contexts = [tuple(size) for size in (sizes if isinstance(sizes[0], list) else [sizes])]
     for context in contexts:
         if context != (-1, -1) and (style == "regular" or context[0] <= 0 or context[1] < 0):

@@ -3,7 +3,7 @@
 import pickle
 import shutil
 import tarfile
-import zlib
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -14,28 +14,31 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import UserError, explained
 from nemo2onnx.files import name_substitute
+from nemo2onnx.limits import check_yaml_size, open_tar
 
 CONFIG = "model_config.yaml"
 WEIGHTS = "model_weights.ckpt"
 SMALL_MEMBER_LIMIT = 64 << 20
-WEIGHTS_LIMIT = 32 << 30
+ARCHIVE_LIMIT = 32 << 30
 
 
 @contextmanager
 def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
     try:
-        with tarfile.open(path) as archive:
-            for member in archive:
+        with open_tar(path, ARCHIVE_LIMIT) as (archive, members):
+            for member in members:
                 if PurePosixPath(member.name).name == name and member.isfile():
                     if member.size > limit:
                         raise UserError(f"{path}: {name} unpacks to {member.size:,} bytes; the limit is {limit:,}.")
                     file = archive.extractfile(member)
                     assert file is not None
                     yield file
+                    if name == WEIGHTS:  # little else is left to read before gzip's checksum
+                        list(members)
                     return
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except tarfile.TarError as error:
         raise UserError(f"{path} is not a whole .nemo archive: it is {_what_it_is(path)}. Get it again.") from error
     raise UserError(f"{path} holds no {name}: it is cut short, or not a NeMo speech-recognition checkpoint.")
 
@@ -57,12 +60,35 @@ def read_tokenizer(path: Path, model_path: object) -> bytes:
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        config = OmegaConf.to_container(OmegaConf.create(read_member(path, CONFIG).decode()), resolve=False)
-    except (yaml.YAMLError, OmegaConfBaseException, UnicodeDecodeError) as error:
+        text = read_member(path, CONFIG).decode()
+        check_yaml_size(text)
+        config = OmegaConf.to_container(OmegaConf.create(text), resolve=False)
+    except (yaml.YAMLError, OmegaConfBaseException, ValueError) as error:
         raise UserError(f"{path}: {CONFIG} cannot be read: {str(error).splitlines()[0]}") from error
+    except AssertionError:  # OmegaConf's answer to a lone number
+        config = None
     if not isinstance(config, dict):
         raise UserError(f"{path}: {CONFIG} is not a mapping.")
     return {str(key): value for key, value in config.items()}
+
+
+def _refuse_compressed_records(path: Path, weights: Path) -> None:
+    """torch never writes them. It would inflate a pickle of any size, and map a tensor's bytes as they lie."""
+    with zipfile.ZipFile(weights) as records:
+        if any(record.compress_type != zipfile.ZIP_STORED for record in records.infolist()):
+            raise UserError(f"{path}: {WEIGHTS} was compressed after torch saved it. Save the model again in NeMo.")
+
+
+def _is_stored_whole(value: object) -> bool:
+    """A sparse or an expanded tensor can be far larger than its bytes."""
+    import torch
+
+    return (
+        isinstance(value, torch.Tensor)
+        and value.layout == torch.strided
+        and not value.is_meta
+        and value.nbytes <= value.untyped_storage().nbytes()
+    )
 
 
 class StateDict(Mapping[str, Floats]):
@@ -71,17 +97,20 @@ class StateDict(Mapping[str, Floats]):
     def __init__(self, path: Path, scratch: Path) -> None:
         import torch
 
-        with _member(path, WEIGHTS, WEIGHTS_LIMIT) as source, (scratch / WEIGHTS).open("wb") as copy:
+        with _member(path, WEIGHTS, ARCHIVE_LIMIT) as source, (scratch / WEIGHTS).open("wb") as copy:
             shutil.copyfileobj(source, copy, 1 << 22)
         try:
+            _refuse_compressed_records(path, scratch / WEIGHTS)
             self._tensors: dict[str, Any] = torch.load(
                 scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True
             )
         except pickle.UnpicklingError as error:
             raise UserError(f"{path}: {WEIGHTS} holds pickled objects besides tensors; they are not run.") from error
-        except RuntimeError as error:
+        except Exception as error:  # a broken pickle can raise nearly anything
+            if explained(error):
+                raise
             raise UserError(f"{path}: {WEIGHTS} is damaged. Get the checkpoint again.") from error
-        if not isinstance(self._tensors, dict) or not all(map(torch.is_tensor, self._tensors.values())):
+        if not isinstance(self._tensors, dict) or not all(map(_is_stored_whole, self._tensors.values())):
             raise UserError(f"{path}: {WEIGHTS} is not a plain state dict.")
 
     def __getitem__(self, name: str) -> Floats:

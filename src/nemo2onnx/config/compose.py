@@ -1,6 +1,7 @@
 """Compose `conf/` with Hydra, and turn any mistake in it into one line."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from nemo2onnx.config import settings
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Conf
 from nemo2onnx.errors import UserError
+from nemo2onnx.limits import check_yaml_size
 
 
 def compose(folder: Path, overrides: Sequence[str]) -> Conf:
     discovered = []
-    for path in sorted(folder.rglob("*.y*ml")):
-        if not path.name.startswith("."):
+    for path in sorted(folder.rglob("*")):
+        # Also what Notepad and others make of the name, so that such a file is refused and not passed over.
+        if re.fullmatch(r"[^.].*\.ya?ml(\.txt)?", path.name, re.IGNORECASE):
             name = path.relative_to(folder.parent).as_posix()
             _check_file(path, name)
             if (group := path.parent.name) in ("checkpoint", "variant"):
@@ -42,6 +45,7 @@ def _check_file(path: Path, name: str) -> None:
     if not path.stem.replace("-", "").replace("_", "").isalnum() or not path.stem.isascii():
         raise UserError(f"{name}: the name becomes a DVC stage's, so use only letters, digits, - and _ in it.")
     try:
+        check_yaml_size(path.read_text("utf-8"))
         OmegaConf.load(path)
     except UnicodeDecodeError as error:
         raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error

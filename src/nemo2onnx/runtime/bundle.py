@@ -14,10 +14,11 @@ import platformdirs
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.errors import UserError
 from nemo2onnx.geometry import Geometry
+from nemo2onnx.limits import open_tar
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
-MOST_BYTES, MOST_MEMBERS = 16 << 30, 1000
+MOST_BYTES = 16 << 30
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,11 @@ def unpack(archive: Path, empty_folder: Path) -> Path:
 
 
 def _extract(archive: Path, folder: Path) -> None:
-    size = 0
     try:
-        with tarfile.open(archive) as tar:
-            for count, member in enumerate(tar, 1):
-                if (size := size + member.size) > MOST_BYTES or count > MOST_MEMBERS:
-                    raise UserError(f"{archive} unpacks to more than {MOST_BYTES >> 30} GB or {MOST_MEMBERS} files.")
+        with open_tar(archive, MOST_BYTES) as (tar, members):
+            for member in members:
                 if not (member.isfile() or member.isdir()):
                     raise UserError(f"{archive} holds {member.name}, which is not a plain file.")
                 tar.extract(member, folder, filter="data")
-    except (tarfile.TarError, EOFError) as error:
+    except tarfile.TarError as error:
         raise UserError(f"{archive} is damaged, or not an archive: {str(error).splitlines()[0]}") from error

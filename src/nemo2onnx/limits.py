@@ -1,0 +1,102 @@
+"""Read tar archives and YAML that may unpack to far more than their size suggests."""
+
+import lzma
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+
+from nemo2onnx.errors import UserError
+
+MOST_MEMBERS = 1000
+MOST_HEADER_BYTES, MOST_PADDING_BYTES = 64 << 10, 4 << 20
+# Weights hardly compress. Up to the allowance, anything may.
+MOST_EXPANSION, EXPANSION_ALLOWANCE = 100, 128 << 20
+MOST_YAML_VALUES, MOST_YAML_DEPTH = 200_000, 32
+
+
+@contextmanager
+def open_tar(path: Path, most_bytes: int) -> Iterator[tuple[tarfile.TarFile, Iterator[tarfile.TarInfo]]]:
+    """The archive, and its members for as long as they keep to the limits. Damage of any kind is a `TarError`."""
+    limit = min(most_bytes, EXPANSION_ALLOWANCE + MOST_EXPANSION * path.stat().st_size)
+    try:
+        with _ShortHeaders.open(path) as archive:
+            yield archive, _members(archive, path, limit)
+    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        if getattr(error, "errno", None):  # the system's failure; gzip's and bzip2's have no number
+            raise
+        raise tarfile.ReadError(str(error)) from error
+
+
+def _members(archive: tarfile.TarFile, path: Path, limit: int) -> Iterator[tarfile.TarInfo]:
+    size = 0
+    for count, member in enumerate(archive, 1):
+        if member.size < 0:  # tarfile would go round in circles
+            raise tarfile.ReadError(f"{member.name} has a negative size")
+        size += member.size
+        if max(size, archive.offset) > limit:
+            raise UserError(f"{path} unpacks to more than {limit:,} bytes, the limit for a file of its size.")
+        if count > MOST_MEMBERS:
+            raise UserError(f"{path} holds more than the limit of {MOST_MEMBERS} files.")
+        yield member
+    # tarfile stops at the last member, and the checksum of a compressed stream comes after that.
+    if archive.fileobj and len(archive.fileobj.read(MOST_PADDING_BYTES)) == MOST_PADDING_BYTES:
+        raise tarfile.ReadError("it goes on after its last member")
+
+
+class _ShortHeaders(tarfile.TarFile):
+    """tarfile reads a long name or an extended header into memory, whatever its size."""
+
+    fileobj: Any
+
+    def next(self) -> tarfile.TarInfo | None:
+        file, self.fileobj = self.fileobj, _Rationed(self.fileobj)
+        try:
+            return super().next()
+        except ValueError as error:
+            raise tarfile.ReadError("a header is malformed") from error
+        finally:
+            self.fileobj = file
+
+
+class _Rationed:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.seek, self.tell, self._file, self._left = file.seek, file.tell, file, MOST_HEADER_BYTES
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= self._left:
+            raise tarfile.ReadError(f"a header is longer than {MOST_HEADER_BYTES:,} bytes")
+        self._left -= size
+        return self._file.read(size)
+
+
+def check_yaml_size(text: str) -> None:
+    """OmegaConf copies what an alias names, so ten lines can make a billion values. Raises a `YAMLError`."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # values and depth
+    unclosed: list[tuple[str | None, int]] = []  # each with the count at its start
+    count, deepest = 0, [0]
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth = 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchors.pop(event.anchor, None)
+            unclosed.append((event.anchor, count))
+            deepest.append(0)
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, start), depth = unclosed.pop(), deepest.pop() + 1
+            anchors[anchor] = count - start, depth
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = 1 + len(event.value) // 100, 0
+            count += anchors[event.anchor][0]
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise yaml.YAMLError(f"*{event.anchor} names nothing that is complete before it.")
+            values, depth = anchors[event.anchor]
+            count += values
+        deepest[-1] = max(deepest[-1], depth)
+        if count > MOST_YAML_VALUES or len(unclosed) + depth > MOST_YAML_DEPTH:
+            raise yaml.YAMLError(f"it expands to more than {MOST_YAML_VALUES:,} values or {MOST_YAML_DEPTH} levels.")
