@@ -147,7 +147,39 @@ def test_awkward_resumes(server, tmp_path, part, partial, script, expected):
 def test_waits_out_a_rate_limit_within_bounds(server, tmp_path, waits):
     server.script = [(429, {"Retry-After": "7"}), (503, {}), (429, {"Retry-After": "86400"})]
     assert get(server, tmp_path).read_bytes() == BODY
-    assert waits == [7, 2, 60]
+    assert waits == [7, 2, 301]
+
+
+def test_waits_as_long_as_the_hubs_own_header_says(hub, tmp_path, waits, capsys):
+    hub.script = [(429, {"RateLimit": '"resolvers";r=0;t=200'}), (503, {"RateLimit": '"resolvers";r=9;t=200'})]
+    assert get_from_hub(tmp_path).read_bytes() == BODY
+    assert waits == [201, 2]
+    assert "Trying again in 201 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "message"),
+    [
+        (404, "RevisionNotFound", "no such revision"),
+        (404, "RepoNotFound", "Check the id"),
+        (403, "EgressLimitReached", "limit on"),
+    ],
+)
+def test_the_hubs_own_reason_is_given_and_is_no_missing_card(hub, tmp_path, status, code, message):
+    hub.script = [(status, {"X-Error-Code": code})]
+    with pytest.raises(UserError, match=message) as caught:
+        get_from_hub(tmp_path)
+    assert not isinstance(caught.value, NotFound)
+
+
+def test_the_token_beats_netrc_and_is_withheld_on_request(hub, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password other\n")
+    with monkeypatch.context() as patch:
+        patch.setenv("NETRC", str(tmp_path / "netrc"))
+        get_from_hub(tmp_path / "first")
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    get_from_hub(tmp_path / "second")
+    assert [request.headers["Authorization"] for request in hub.seen] == ["Bearer hf_example", None]
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(401, 1), (403, 1), (404, 1), (429, 4), (500, 4)])

@@ -1,6 +1,7 @@
 """Downloads that resume after an interruption and are checked against a pinned hash."""
 
 import hashlib
+import sys
 import time
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import huggingface_hub
 import requests
+from huggingface_hub.errors import OIDCError
+from huggingface_hub.utils import get_token_to_send, parse_ratelimit_headers  # type: ignore[attr-defined]
 from tqdm import tqdm
 
 from nemo2onnx.errors import UserError
@@ -17,7 +20,11 @@ from nemo2onnx.files import name_substitute
 CHUNK_BYTES = 64 * 1024
 TIMEOUT_SECONDS = (15, 60)  # To connect, and between two reads.
 RETRY_WAITS_SECONDS = (1, 2, 4)
-LONGEST_WAIT_SECONDS = 60
+LONGEST_WAIT_SECONDS = 301  # the hub counts requests in windows of five minutes
+HUB_REFUSALS = {
+    "RevisionNotFound": "the model has no such revision",
+    "EgressLimitReached": "the hub's limit on downloaded bytes is reached",
+}
 
 
 class NotFound(UserError):
@@ -77,18 +84,22 @@ def fetch_from_hub(
         url = huggingface_hub.hf_hub_url(repo, filename, revision=revision)
     except ValueError as error:
         raise UserError(f"{repo!r} is not a Hugging Face model id. Write it as OWNER/NAME.") from error
-    if huggingface_hub.is_offline_mode() and not destination.exists():
+    if destination.exists():  # getting a token may take the network
+        return fetch(url, destination, checksum=checksum, advice=advice, repin=repin)
+    if huggingface_hub.is_offline_mode():
         raise UserError(f"HF_HUB_OFFLINE is set and {destination} is not there. Unset it to download.\n{advice}")
-    # requests drops this header on a redirect to another host or port, such as the hub's CDN.
-    token = huggingface_hub.get_token()
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
+        # requests drops this header on a redirect to another host or port, such as the hub's CDN.
+        headers = {"Authorization": f"Bearer {token}"} if (token := get_token_to_send(None)) else {}
         return fetch(url, destination, checksum=checksum, advice=advice, repin=repin, headers=headers)
+    except OIDCError as error:
+        raise UserError(f"HF_OIDC_RESOURCE is set, but gives no token: {error}") from error
     except _Refused as error:
         refusal = str(error).partition("\n")[0]
         page = url.partition("/resolve/")[0]
         raise UserError(
-            f"{refusal} Accept the licence on the model page, {page}, and set HF_TOKEN to a token of that account."
+            # The hub answers alike for a gated, a private and a misspelt model.
+            f"{refusal} Check the id, accept any licence at {page}, and set HF_TOKEN to a token of that account."
             f"\n{advice}"
         ) from error
 
@@ -107,7 +118,10 @@ def _complete(url: str, part: Path, headers: Mapping[str, str], advice: str) -> 
             wait = next(waits, None)
             if wait is None:
                 raise UserError(f"Cannot download {url}: {error}. Run again to resume.\n{advice}") from error
-            time.sleep(min(max(wait, error.retry_after), LONGEST_WAIT_SECONDS))
+            wait = min(max(wait, error.retry_after), LONGEST_WAIT_SECONDS)
+            if error.retry_after:
+                print(f"The server asks for a pause. Trying again in {wait} s.", file=sys.stderr)
+            time.sleep(wait)
 
 
 def _attempt(url: str, part: Path, headers: Mapping[str, str], advice: str) -> None:
@@ -116,7 +130,9 @@ def _attempt(url: str, part: Path, headers: Mapping[str, str], advice: str) -> N
     if _size(part):
         request_headers["Range"] = f"bytes={_size(part)}-"
     try:
-        with requests.get(url, headers=request_headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        # Without an `auth`, requests would replace the token by a login from ~/.netrc.
+        auth = (lambda request: request) if "Authorization" in request_headers else None
+        with requests.get(url, headers=request_headers, auth=auth, stream=True, timeout=TIMEOUT_SECONDS) as response:
             if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and _size(part):
                 if _whole_size(response) != _size(part):
                     part.unlink()
@@ -137,14 +153,22 @@ def _check_status(response: requests.Response, url: str, advice: str) -> None:
     if status in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
         return
     if status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        retry_after = response.headers.get("Retry-After", "")
-        raise _Interrupted(
-            f"the server is busy or failing (HTTP {status})", int(retry_after) if retry_after.isdecimal() else 0
-        )
-    if status == HTTPStatus.NOT_FOUND:
+        raise _Interrupted(f"the server is busy or failing (HTTP {status})", _asked_wait(response))
+    # A missing model card is passed over, so a 404 must not hide that the revision or the model is missing.
+    if (code := response.headers.get("X-Error-Code")) in HUB_REFUSALS:
+        raise UserError(f"Cannot download {url}: {HUB_REFUSALS[code]} (HTTP {status}).\n{advice}")
+    if status == HTTPStatus.NOT_FOUND and code != "RepoNotFound":
         raise NotFound(f"{url} was not found (HTTP 404).\n{advice}")
-    kind = _Refused if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) else UserError
+    kind = _Refused if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND) else UserError
     raise kind(f"The server refused {url} (HTTP {status}).\n{advice}")
+
+
+def _asked_wait(response: requests.Response) -> int:
+    """The hub says it in `RateLimit`, and other servers in `Retry-After`."""
+    limit, retry_after = parse_ratelimit_headers(response.headers), response.headers.get("Retry-After", "")
+    if limit and not limit.remaining:
+        return limit.reset_in_seconds + 1
+    return int(retry_after) if retry_after.isdecimal() else 0
 
 
 def _save_body(response: requests.Response, url: str, part: Path, advice: str) -> None:

@@ -2,6 +2,7 @@
 
 import httpx2
 from huggingface_hub import HfApi
+from huggingface_hub.errors import OIDCError
 
 from nemo2onnx.config.settings import Hub
 from nemo2onnx.errors import UserError
@@ -11,7 +12,7 @@ def pin(repo: str) -> tuple[Hub, str | None]:
     """The repository's one `.nemo` file at today's revision, and the licence on its card."""
     try:
         info = HfApi().model_info(repo, files_metadata=True, timeout=60)
-    except (OSError, ValueError, httpx2.HTTPError) as error:
+    except (OSError, ValueError, OIDCError, httpx2.HTTPError) as error:
         raise UserError(
             f"{repo} is no file here, and the hub gives no such model: {str(error).strip().splitlines()[0]}\n"
             "If it is private or gated, set HF_TOKEN. Or download its .nemo file and add that."
