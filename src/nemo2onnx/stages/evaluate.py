@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.files import read_json, write_json
+from nemo2onnx.files import read_json, without_symlinks, write_json
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.stages.context import Context
 
@@ -18,7 +18,8 @@ def run(context: Context) -> None:
     speech = SOURCES.get(source, Path(source).name)
     if source != "shipped" and any(not row.path.name.startswith("speech-") for row in rows):
         speech += " with shipped synthetic clips in other languages"
-    evaluation = evaluate(workspace.artifact("bundles", key), rows, speech, threads=1)
+    bundle = without_symlinks(workspace.artifact("bundles", key), context.scratch)
+    evaluation = evaluate(bundle, rows, speech, threads=1)
     # Transcripts may be private, so they stay out of the metrics, which Git tracks.
     write_json(workspace.artifact("evaluation", f"{key}.json"), evaluation.summary.model_dump())
     details = {"files": read_json(workspace.parity(key))["files"], "evaluation": evaluation.model_dump()}

@@ -2,7 +2,7 @@
 
 from nemo2onnx.checks import failures
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import write_json
+from nemo2onnx.files import without_symlinks, write_json
 from nemo2onnx.parity.against_nemo import nemo_text
 from nemo2onnx.parity.cases import cases
 from nemo2onnx.parity.gates import run_gates
@@ -19,7 +19,7 @@ def run(context: Context) -> None:
     speech, report = workspace.artifact("speech", blueprint.variant.checkpoint, "gates"), workspace.parity(context.key)
     subject = Subject(
         blueprint=blueprint,
-        bundle=workspace.artifact("bundles", context.key),
+        bundle=without_symlinks(workspace.artifact("bundles", context.key), context.scratch),
         reference=workspace.artifact("reference", params.builds[context.key].variant),
         speech=speech,
         cases=cases(read_clips(speech), blueprint.model, blueprint.geometry),
