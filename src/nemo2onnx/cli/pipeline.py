@@ -28,6 +28,7 @@ from nemo2onnx.workspace import Workspace
 
 @contextmanager
 def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
+    """For a command that owns the workspace."""
     os.environ[OVERRIDES_VARIABLE] = json.dumps(params.overrides)
     # Stages call `python`, which must be this one even when its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])

@@ -1,20 +1,20 @@
 """`nemo2onnx pull`: finished archives from the DVC remote, without what they were made from."""
 
 import os
-from pathlib import Path
 
 from nemo2onnx.cli.pipeline import open_pipeline
 from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
 from nemo2onnx.errors import UserError
+from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.release.listing import refresh_listing
 from nemo2onnx.sharing.remote import has_remote, pull_stages
 from nemo2onnx.workspace import Workspace
 
 
-def run(patterns: list[str]) -> None:
-    workspace = Workspace.find(Path.cwd())
+@owning_workspace
+def run(workspace: Workspace, patterns: list[str]) -> None:
     # As committed: the archives are those of dvc.lock, whatever has been edited or upgraded since.
     params = read_params(workspace.params)
     conf = Extras.read(workspace.params).added_to(compose(workspace.conf, params.overrides))
