@@ -72,6 +72,14 @@ def test_a_tar_bomb_is_refused_before_it_unpacks(tmp_path, monkeypatch, read, co
     assert not list(tmp_path.glob("cache/*/*"))
 
 
+@pytest.mark.parametrize("read, name", [(read_config, CONFIG), (Bundle.open, "top/manifest.json")])
+def test_a_text_too_large_to_read_whole_is_refused(tmp_path, monkeypatch, read, name):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "bomb").write_bytes(header(name, 65 << 20))
+    with pytest.raises(UserError, match=r"limit .* 67,108,864"):
+        read(tmp_path / "bomb")
+
+
 @pytest.mark.parametrize("compression", ["gz", "bz2", "xz"])
 def test_a_flipped_byte_in_an_archive_is_called_damage(tmp_path, monkeypatch, compression):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

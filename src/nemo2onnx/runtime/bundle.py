@@ -18,7 +18,7 @@ from nemo2onnx.limits import open_tar
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
-MOST_BYTES = 16 << 30
+MOST_BYTES, MOST_TEXT_BYTES = 16 << 30, 64 << 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Bundle:
             raise UserError(
                 f"{path} has no {Path(error.filename).name}: it is not a whole nemo2onnx bundle."
             ) from error
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f"{path}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
     @property
@@ -86,6 +86,10 @@ def _extract(archive: Path, folder: Path) -> None:
             for member in members:
                 if not (member.isfile() or member.isdir()):
                     raise UserError(f"{archive} holds {member.name}, which is not a plain file.")
+                if member.name.endswith((".json", ".txt")) and member.size > MOST_TEXT_BYTES:  # these are read whole
+                    raise UserError(
+                        f"{archive} holds {member.name}, which passes the limit of {MOST_TEXT_BYTES:,} bytes."
+                    )
                 tar.extract(member, folder, filter="data")
     except tarfile.TarError as error:
         raise UserError(f"{archive} is damaged, or not an archive: {str(error).splitlines()[0]}") from error
