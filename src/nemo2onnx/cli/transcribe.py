@@ -20,7 +20,8 @@ from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
 from nemo2onnx.runtime.subtitles import subtitles
-from nemo2onnx.speech.audio import PCM_SCALE, SAMPLE_RATE, resampled, stream_audio
+from nemo2onnx.speech.audio import PCM_SCALE, resampled, stream_audio
+from nemo2onnx.speech.progress import with_progress
 
 SUBTITLES = ("srt", "vtt")
 
@@ -33,7 +34,7 @@ def run(bundle: Path, audio: list[str], form: str, language: str, output: Path |
     model.stream(language)  # an unknown language is one error, not one for each file
     failed = 0
     for name in tqdm(audio, unit="file", leave=False, delay=2, disable=None if len(audio) > 1 else True):
-        packets = resampled(_standard_input(), rate) if name == "-" else _with_progress(stream_audio(Path(name)), name)
+        packets = resampled(_standard_input(), rate) if name == "-" else with_progress(stream_audio(Path(name)), name)
         if name == "-" and form not in SUBTITLES and not output:
             _live(model, packets, language, form)
             continue
@@ -77,13 +78,6 @@ def _render(transcript: Transcript, name: str, form: str) -> str:
 def _print(text: str) -> None:
     with tqdm.external_write_mode():
         print(text, end="", flush=True)
-
-
-def _with_progress(packets: Iterable[Floats], name: str) -> Iterator[Floats]:
-    with tqdm(desc=name, bar_format="{desc}: {n:.0f} s heard in {elapsed}", leave=False, delay=2, disable=None) as bar:
-        for packet in packets:
-            yield packet
-            bar.update(len(packet) / SAMPLE_RATE)
 
 
 def _standard_input() -> Iterator[Floats]:

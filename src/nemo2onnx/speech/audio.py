@@ -1,6 +1,5 @@
 """Audio files to and from the mono 16 kHz samples that the models take."""
 
-import math
 import wave
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
@@ -23,13 +22,21 @@ RUN_UP_SECONDS = 1  # a lossy decoder needs what comes just before the place tha
 
 def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> Floats:
     """From `offset` seconds on, for `duration` seconds or up to the end of the file."""
-    wanted = math.inf if duration is None else (duration + ROUNDING_SECONDS) * SAMPLE_RATE
-    packets, count = [], 0
+    return np.concatenate(list(stream_span(path, offset, duration)))
+
+
+def stream_span(path: Path, offset: float, duration: float | None) -> Iterator[Floats]:
+    """What `read_audio` gives, in small packets."""
+    if duration is None:
+        yield from stream_audio(path, offset)
+        return
+    left, beyond = round(duration * SAMPLE_RATE), np.zeros(0, np.float32)
     for packet in stream_audio(path, offset):
-        packets.append(packet)
-        if duration is not None and (count := count + len(packet)) > wanted:
-            return np.concatenate(packets)[: round(duration * SAMPLE_RATE)]
-    return np.concatenate(packets)
+        yield packet[:left]
+        left, beyond = max(0, left - len(packet)), np.concatenate([beyond, packet[left:]])
+        if len(beyond) > ROUNDING_SECONDS * SAMPLE_RATE:
+            return
+    yield beyond
 
 
 def stream_audio(path: Path, offset: float = 0.0) -> Iterator[Floats]:

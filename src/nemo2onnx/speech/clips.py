@@ -1,15 +1,13 @@
 """A prepared set of clips: a folder of 16 kHz WAV files with a NeMo manifest."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import AUTO
-from nemo2onnx.files import write_text
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.manifest import MODEL_LABELLED, manifest_line, read_manifest
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +16,7 @@ class Clip:
     samples: Floats
     text: str
     language: str = AUTO
+    model_labelled: bool = False
 
     @property
     def seconds(self) -> float:
@@ -31,12 +30,13 @@ def write_clips(folder: Path, clips: Iterable[Clip]) -> None:
         write_wav(folder / f"{clip.name}.wav", clip.samples)
         rows.append(
             {"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text, "lang": clip.language}
+            | ({MODEL_LABELLED: True} if clip.model_labelled else {})
         )
-    write_text(folder / "manifest.jsonl", "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+    (folder / "manifest.jsonl").write_bytes(b"".join(map(manifest_line, rows)))
 
 
 def read_clips(folder: Path) -> list[Clip]:
     return [
-        Clip(row.path.stem, read_audio(row.path), row.text, row.language)
+        Clip(row.path.stem, read_audio(row.path), row.text, row.language, row.model_labelled)
         for row in read_manifest(folder / "manifest.jsonl")
     ]

@@ -88,7 +88,7 @@ def _load(row: Row, name: str, model: Architecture) -> Clip:
     if model.prompts:
         # The shipped English clips also serve a model that was not given that locale.
         language = AUTO if language == ENGLISH and ENGLISH not in model.prompts else model.locale(language)
-    return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language)
+    return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language, row.model_labelled)
 
 
 def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterator[Clip]:
@@ -159,4 +159,4 @@ def _long(clips: list[Clip]) -> Clip:
         if sum(part.seconds for part in joined) >= LONG_CLIP_SECONDS:
             break
     samples, text = np.concatenate([part.samples for part in joined]), " ".join(part.text for part in joined)
-    return Clip("long", samples, text, clips[0].language)
+    return Clip("long", samples, text, clips[0].language, any(part.model_labelled for part in joined))

@@ -33,9 +33,16 @@ def words(text: str, language: str = AUTO) -> list[str]:
     text = unicodedata.normalize("NFKC", text).casefold()
     if re.match(r"(?i)en\b|en_", scoring_language(text, language)):
         return _english()(text.replace("\u2019", "'")).split()
-    # Whisper's general normaliser also drops combining marks, and with them the vowels of Indic scripts.
-    text = "".join(" " if unicodedata.category(char)[0] in "PS" else char for char in text)
-    return UNSPACED.sub(r" \1 ", text).split()
+    return plain_words(text)
+
+
+def plain_words(text: str) -> list[str]:
+    """Whisper's general normaliser would also drop combining marks, and with them the vowels of Indic scripts."""
+    return UNSPACED.sub(r" \1 ", without_punctuation(text.casefold())).split()
+
+
+def without_punctuation(text: str, replacement: str = " ") -> str:
+    return "".join(replacement if unicodedata.category(char)[0] in "PS" else char for char in text)
 
 
 def word_errors(expected: str, actual: str, language: str = AUTO) -> int:
