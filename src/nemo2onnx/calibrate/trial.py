@@ -1,4 +1,4 @@
-"""Try a plan on speech that it was not calibrated on: float and quantized, paired, against the true transcripts."""
+"""Try a plan on speech that it was not calibrated on: float and quantized, paired, against its transcripts."""
 
 import math
 from dataclasses import dataclass
@@ -71,7 +71,8 @@ def extra_errors(
     # With poor transcripts, a share of very many errors would forgive anything.
     budget = min(settings.extra_errors.allowed(before), settings.extra_error_rate * count)
     limit = max(budget, settings.extra_errors.floor, round(settings.noise_deviations * math.sqrt(changed), 1))
-    return Check(name, limit, after - before, note=f"float {before}, quantized {after}, of {count} words")
+    unit = "model-labelled words: agreement, not accuracy" if any(clip.model_labelled for clip in clips) else "words"
+    return Check(name, limit, after - before, note=f"float {before}, quantized {after}, of {count} {unit}")
 
 
 def _hard_clip(clip: Clip, exact: Hearing, heard: Hearing, gates: QuantizedGates) -> Check:
