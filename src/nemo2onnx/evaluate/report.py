@@ -53,9 +53,11 @@ def render(evaluations: Mapping[str, Evaluation], gates: Mapping[str, Any], prof
         if (score := summary.scores.get("all")) and score.rate is not None
     }
     speeds = {key: (summary.real_time_factor,) * 3 for key, summary in summaries.items()}
+    is_agreement = any(score.measures == "agreement" for s in summaries.values() for score in s.scores.values())
+    rate = "Disagreement" if is_agreement else "Error rate"
     charts = [
         _chart(title, values, evaluations)
-        for title, values in (("Error rate, %, with its 95% interval", errors), ("Real-time factor", speeds))
+        for title, values in ((f"{rate}, %, with its 95% interval", errors), ("Real-time factor", speeds))
         if values
     ]
     worst = {
@@ -66,6 +68,7 @@ def render(evaluations: Mapping[str, Evaluation], gates: Mapping[str, Any], prof
     return PAGE.get_template("report.html.jinja").render(
         summaries=summaries,
         series=list(dict.fromkeys(f"{s.checkpoint} {s.precision}" for s in summaries.values())),
+        is_agreement=is_agreement,
         charts=charts,
         worst=worst,
         gates=gates,

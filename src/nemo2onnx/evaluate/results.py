@@ -1,12 +1,14 @@
 """What an evaluation finds."""
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
 
 from nemo2onnx.checkpoint.architecture import AUTO
 
+Measure: TypeAlias = Literal["accuracy", "agreement"]
 RESAMPLES = 2000
 BY_CHARACTER = ("ja", "ko", "zh", "th")
 
@@ -19,10 +21,12 @@ class ClipResult(BaseModel):
     heard: str
     errors: int
     units: int  # words, or characters where the script has no spaces
+    model_labelled: bool = False  # a model wrote `expected`
 
 
 class Score(BaseModel):
     metric: str
+    measures: Measure = "accuracy"  # agreement, if a model wrote any of the transcripts
     rate: float | None  # None where the transcripts hold no word
     low: float | None
     high: float | None
@@ -36,8 +40,9 @@ class Score(BaseModel):
         errors, units = counts.sum(axis=0).tolist()
         metrics = {"CER" if clip.language[:2].lower() in BY_CHARACTER else "WER" for clip in clips}
         metric = metrics.pop() if len(metrics) == 1 else "WER and CER"
+        measures: Measure = "agreement" if any(clip.model_labelled for clip in clips) else "accuracy"
         if not units:
-            return cls(metric=metric, rate=None, low=None, high=None, errors=errors, units=0)
+            return cls(metric=metric, measures=measures, rate=None, low=None, high=None, errors=errors, units=0)
         random = np.random.default_rng(0)
         draws = np.array([counts[random.integers(0, len(counts), len(counts))].sum(axis=0) for _ in range(RESAMPLES)])
         low, high = np.percentile(draws[:, 0] / np.maximum(draws[:, 1], 1), [2.5, 97.5])
@@ -48,10 +53,21 @@ class Score(BaseModel):
             min(low, max(0, (share + spread / 2 - reach) / (1 + spread))),
             max(high, (share + spread / 2 + reach) / (1 + spread)),
         )
-        return cls(metric=metric, rate=errors / units, low=low, high=high, errors=errors, units=units)
+        return cls(
+            metric=metric, measures=measures, rate=errors / units, low=low, high=high, errors=errors, units=units
+        )
+
+    @property
+    def name(self) -> str:
+        return self.metric if self.measures == "accuracy" else self.measures
 
     def __str__(self) -> str:
-        return "no words" if self.rate is None else f"{self.rate:.1%} ({self.low:.1%} to {self.high:.1%})"
+        if self.rate is None:
+            return "no words"
+        figure = f"{self.rate:.1%} ({self.low:.1%} to {self.high:.1%})"
+        if self.measures == "accuracy":
+            return figure
+        return f"{max(0, 1 - self.rate):.1%} agreement: {self.metric} {figure} against model labels"
 
 
 class Summary(BaseModel):

@@ -25,10 +25,11 @@ def run(context: Context) -> None:
 
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(["build", "error_rate", *COLUMNS])
+    writer.writerow(["build", "error_rate", *COLUMNS, "measures"])
     for key, evaluation in evaluations.items():
         score = evaluation.summary.scores.get("all")
-        writer.writerow([key, score and score.rate, *(getattr(evaluation.summary, column) for column in COLUMNS)])
+        figures = (getattr(evaluation.summary, column) for column in COLUMNS)
+        writer.writerow([key, score and score.rate, *figures, score and score.measures])
     write_text(workspace.artifact("builds.csv"), table.getvalue())
 
 
