@@ -102,6 +102,37 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", dest="as_json", action="store_true", help="every figure, and each clip's text")
     evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page that compares them")
     evaluate.add_argument("--threads", type=positive, default=1, help="default: 1")
+
+    curate = command("curate", "Turn raw recordings into an audited, model-labelled manifest: OUT/manifest.jsonl.")
+    curate.add_argument("source", type=Path, metavar="MANIFEST", help="a JSONL manifest, or a folder of recordings")
+    curate.add_argument("out", type=Path, metavar="OUT", help="a new folder, or that of a run to resume")
+    curate.add_argument(
+        "--bundle",
+        dest="bundles",
+        action="append",
+        type=Path,
+        required=True,
+        metavar="BUNDLE",
+        help="twice: the primary, then the fallback",
+    )
+    curate.add_argument("--language", default="auto", help="of the recordings that declare none: de, de-DE, ...")
+    curate.add_argument(
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting of conf/curate.yaml for this run (segments.max_seconds=20)",
+    )
+    curate.add_argument("--threads", type=positive, help="default: every core, or 1 for each Ray worker")
+    for scalable in (evaluate, curate):
+        scalable.add_argument(
+            "--ray",
+            nargs="?",
+            const="local",
+            metavar="ADDRESS",
+            help="run on Ray Data: on this machine's cores, or on the cluster at HOST:PORT or `auto`",
+        )
     return root
 
 

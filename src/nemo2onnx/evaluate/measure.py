@@ -4,6 +4,7 @@ import os
 import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -26,41 +27,69 @@ SPEECH_FLOOR = 10 ** (-35 / 10)  # of a clip's loudest power
 LOAD_STEPS = 8
 
 
+@dataclass
+class Heard:
+    """What a bundle made of one row."""
+
+    row: Row
+    problem: str = ""  # why it could not be used
+    seconds: float = 0.0
+    fed_seconds: float = 0.0  # for every prompt, with added silence
+    clips: list[ClipResult] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)
+    delays: list[float | None] = field(default_factory=list)
+
+
+def hear(model: Model, row: Row) -> Heard:
+    architecture = model.bundle.model
+    try:
+        spoken = read_audio(row.path, row.offset, row.duration)
+        language = architecture.locale(row.language or AUTO) if architecture.prompts else row.language or AUTO
+    except UserError as error:
+        return Heard(row, problem=f"line {row.line}: {error}")
+    heard = Heard(row, seconds=len(spoken) / SAMPLE_RATE)
+    samples = np.pad(spoken, (0, WAIT_FOR_EVENT_SECONDS * SAMPLE_RATE * bool(architecture.end_of_turn_ids)))
+    for prompt in dict.fromkeys([language, AUTO]) if architecture.prompts else [None]:
+        stream = model.stream(prompt or AUTO, heard.steps.append)
+        transcript = Transcript.joined(stream.accept(samples).finished + stream.finish().finished)
+        heard.fed_seconds += len(samples) / SAMPLE_RATE
+        clip = ClipResult(
+            name=row.path.name + (f" at {row.offset:g} s" if row.offset else ""),
+            language=language,
+            prompt=prompt,
+            expected=row.text,
+            heard=transcript.text,
+            errors=word_errors(row.text, transcript.text, language),
+            units=len(words(row.text, language)),
+            model_labelled=row.model_labelled,
+        )
+        heard.clips.append(clip)
+        if architecture.end_of_turn_ids and clip.units:
+            heard.delays.append(_event_delay(transcript, spoken, model.bundle.geometry))
+    return heard
+
+
 def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evaluation:
     model = Model(bundle, threads)
-    architecture, geometry = model.bundle.model, model.bundle.geometry
-    clips, bad_rows, delays, steps = [], [], [], list[float]()
-    heard_seconds = fed_seconds = 0.0
-    for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None):
-        try:
-            spoken = read_audio(row.path, row.offset, row.duration)
-            language = architecture.locale(row.language or AUTO) if architecture.prompts else row.language or AUTO
-        except UserError as error:
-            bad_rows.append(f"line {row.line}: {error}")
-            continue
-        heard_seconds += len(spoken) / SAMPLE_RATE
-        samples = np.pad(spoken, (0, WAIT_FOR_EVENT_SECONDS * SAMPLE_RATE * bool(architecture.end_of_turn_ids)))
-        for prompt in dict.fromkeys([language, AUTO]) if architecture.prompts else [None]:
-            stream = model.stream(prompt or AUTO, steps.append)
-            transcript = Transcript.joined(stream.accept(samples).finished + stream.finish().finished)
-            fed_seconds += len(samples) / SAMPLE_RATE
-            errors, units = word_errors(row.text, transcript.text, language), len(words(row.text, language))
-            name = row.path.name + (f" at {row.offset:g} s" if row.offset else "")
-            clips.append(
-                ClipResult(
-                    name=name,
-                    language=language,
-                    prompt=prompt,
-                    expected=row.text,
-                    heard=transcript.text,
-                    errors=errors,
-                    units=units,
-                )
-            )
-            if architecture.end_of_turn_ids and units:
-                delays.append(_event_delay(transcript, spoken, geometry))
-    if not clips:
+    heard = [hear(model, row) for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None)]
+    return _sum_up(model, heard, speech, threads)
+
+
+def evaluate_heard(bundle: Path, heard: list[Heard], speech: str, threads: int) -> Evaluation:
+    """Of rows that were heard elsewhere. The longest is heard here again, for the sake of peak memory."""
+    model = Model(bundle, threads)
+    hear(model, max(heard, key=lambda one: one.seconds).row)
+    return _sum_up(model, heard, speech, threads)
+
+
+def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Evaluation:
+    geometry, bad_rows = model.bundle.geometry, [one.problem for one in heard if one.problem]
+    if not (used := [one for one in heard if not one.problem]):
         raise UserError(f"No row of {speech} could be used. The first: {bad_rows[0]}")
+    clips = [clip for one in used for clip in one.clips]
+    steps = [step for one in used for step in one.steps]
+    delays = [delay for one in used for delay in one.delays]
+    fed_seconds = sum(one.fed_seconds for one in used)
 
     manifest, timely = model.bundle.manifest, [delay for delay in delays if delay is not None]
     has_text = manifest["source"]["kind"] != "twin"
@@ -75,7 +104,7 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
         latency_ms=geometry.latency_ms or None,
         megabytes=sum(path.stat().st_size for path in model.bundle.folder.rglob("*") if path.is_file()) / 1e6,
         speech=speech,
-        speech_seconds=heard_seconds,
+        speech_seconds=sum(one.seconds for one in used),
         scores=scores(clips) if has_text else {},
         threads=threads,
         # A stream's steps are set against the audio that they cover, closing silence included.
@@ -84,7 +113,7 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
         step_ms_p95=float(np.percentile(steps, 95)) * 1000,
         end_of_utterance_ms=float(np.median(timely)) * 1000 if timely and has_text else None,
         end_of_utterance_missed=len(delays) - len(timely) if delays and has_text else None,
-        live_streams=_live_streams(model if threads == 1 else Model(bundle, 1), spoken) if geometry.step else None,
+        live_streams=_live_streams(model, threads, used[-1].row) if geometry.step else None,
         peak_megabytes=peak / 1e6,
     )
     return Evaluation(summary=summary, clips=clips if has_text else [], bad_rows=bad_rows)
@@ -109,9 +138,10 @@ def _event_delay(transcript: Transcript, samples: Floats, geometry: Geometry) ->
     return None
 
 
-def _live_streams(model: Model, samples: Floats) -> int:
+def _live_streams(model: Model, threads: int, row: Row) -> int:
     """Seconds of speech a second with a stream on every core at once, which share the memory's bandwidth."""
-    geometry = model.bundle.geometry
+    model = model if threads == 1 else Model(model.bundle.folder, 1)
+    geometry, samples = model.bundle.geometry, read_audio(row.path, row.offset, row.duration)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # A buffered step costs more until its left context is full.
     warm_up = -(-geometry.left // geometry.step) if geometry.mode == "buffered" else 1

@@ -1,0 +1,71 @@
+"""`nemo2onnx curate`: raw recordings to an audited manifest."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.curate.label import ROLES, UNSUPPORTED
+from nemo2onnx.curate.language import TAG
+from nemo2onnx.curate.output import MANIFEST
+from nemo2onnx.curate.rows import MISSING, UNREADABLE
+from nemo2onnx.curate.run import Result, curate
+from nemo2onnx.curate.settings import load_settings
+from nemo2onnx.curate.summary import table
+from nemo2onnx.curate.worker import Task
+from nemo2onnx.errors import UserError
+
+KINDS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
+
+
+def run(
+    source: Path,
+    out: Path,
+    bundles: list[Path],
+    language: str,
+    overrides: list[str],
+    threads: int | None,
+    ray: str | None,
+) -> None:
+    start = time.perf_counter()
+    if len(bundles) != len(ROLES):
+        raise UserError("Give --bundle twice: first the primary bundle, then the fallback.")
+    language = "" if language.lower() == AUTO else language
+    if language and not TAG.fullmatch(language):
+        raise UserError(f"--language takes a code such as de or de-DE, not {language!r}.")
+    settings = load_settings(Path.cwd(), overrides)
+    task = Task(out.absolute(), tuple(path.absolute() for path in bundles), settings, threads or (1 if ray else 0))
+    result = curate(source, language, task, ray)
+    print(table(result.summary), "", _pace(result, time.perf_counter() - start, bool(ray)), sep="\n")
+    print(f"Wrote {out / MANIFEST}. Its transcripts are model-labelled.", flush=True)
+    for warning in _warnings(result):
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def _pace(result: Result, seconds: float, on_ray: bool) -> str:
+    effort = result.effort
+    done = f"Worked on {effort.recordings} of {result.summary['recordings']} recordings in {seconds:.0f} s"
+    if not effort.audio_seconds:
+        return f"{done}."
+    whole, name = (effort.seconds, "the workers' time") if on_ray else (seconds, "the time")
+    rate, share = effort.audio_seconds / seconds, effort.model_seconds / whole
+    return f"{done}: {rate:.1f} audio-hours per hour, with {share:.0%} of {name} in the models."
+
+
+def _warnings(result: Result) -> Iterator[str]:
+    for bundle in result.bundles:
+        if kind := KINDS.get(bundle.manifest["source"]["kind"]):
+            yield f"{bundle.name} is {kind}."
+    if not any(bundle.model.prompts for bundle in result.bundles):
+        yield "neither bundle has language prompts, so no segment's language was checked."
+    if result.ignored:
+        others = ", ".join(f"{count} {suffix}" for suffix, count in result.ignored.most_common())
+        yield f"these files were not taken for recordings: {others}. A manifest can name any file."
+    reasons = result.summary["rejected"]["by_reason"]
+    if lost := sum(reasons[reason]["rows"] for reason in (MISSING, UNREADABLE) if reason in reasons):
+        yield f"{lost} missing or unreadable. Their rows say why, and the same command tries them again."
+    if UNSUPPORTED in reasons:
+        yield "neither bundle knows some segments' language. If one does, add it to language.known in conf/curate.yaml."
+    if not result.summary["kept"]["rows"]:
+        yield "nothing was kept."

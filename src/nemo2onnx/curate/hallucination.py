@@ -1,0 +1,37 @@
+"""Granary's rules for a transcript that a model made up."""
+
+import re
+
+from nemo2onnx.curate.language import code_of
+from nemo2onnx.curate.settings import DEFAULT, Hallucination
+from nemo2onnx.speech.words import plain_words, without_punctuation
+
+# Thai, Lao, Burmese, Khmer, kana and Han. Korean is scored by the character, but has spaces.
+WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+def hallucinations(text: str, seconds: float, language: str, settings: Hallucination) -> list[str]:
+    """The rules that `text` breaks."""
+    broken = {
+        "character_rate": len("".join(text.split())) > settings.max_characters_per_second * seconds,
+        "stock_phrase": _is_stock_phrase(text, settings),
+    }
+    words = list(filter(None, (without_punctuation(word, "") for word in text.casefold().split())))
+    if words and not WITHOUT_SPACES.search(text):
+        code, (longest, *others) = code_of(language), sorted(map(len, words), reverse=True)
+        stands_out = bool(others) and longest >= settings.long_word_ratio * others[0]
+        broken |= {
+            "repetition": len(set(words)) / len(words) <= settings.distinct_word_share,
+            "long_word": longest >= settings.long_word.get(code, settings.long_word[DEFAULT]),
+            "relative_long_word": stands_out and code not in settings.compounding_languages,
+        }
+    return [rule for rule, is_broken in broken.items() if is_broken]
+
+
+def _is_stock_phrase(text: str, settings: Hallucination) -> bool:
+    said = plain_words(text)
+    return any(
+        (said[: len(stock)] if len(phrase) >= settings.phrase_prefix_characters else said) == stock
+        for phrase in settings.phrases
+        if (stock := plain_words(phrase))
+    )

@@ -1,0 +1,70 @@
+"""The output folder: claim it for one recipe, and gather its recordings into the manifest."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nemo2onnx.curate.journal import Journal
+from nemo2onnx.curate.recordings import RECIPE, Recording
+from nemo2onnx.curate.rows import manifest_rows
+from nemo2onnx.curate.summary import Tally
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import read_json, sha256_of, write_json
+from nemo2onnx.speech.manifest import SKIP, manifest_line
+
+MANIFEST, KEPT, SUMMARY, LOCK = "manifest.jsonl", "kept.jsonl", "summary.json", ".lock"
+
+
+@contextmanager
+def claimed(out: Path, recipe: dict[str, Any]) -> Iterator[None]:
+    """`recipe` is all that shapes the rows, besides the recordings. One folder never mixes two."""
+    is_new = not out.exists() or (out.is_dir() and all(path.name in (LOCK, f"{RECIPE}.part") for path in out.iterdir()))
+    if not is_new and not (out / RECIPE).exists():
+        raise UserError(f"{out} is neither empty nor the output of curate. Choose another, so that nothing is lost.")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / LOCK, blocking=False).acquire()
+    except Timeout as error:
+        raise UserError(f"Another curate is writing to {out}. Wait for it, or choose another folder.") from error
+    with lock:
+        if not (out / RECIPE).exists():
+            write_json(out / RECIPE, recipe)
+        try:
+            before = read_json(out / RECIPE)
+            written = read_json(out / SUMMARY)["sha256"] if (out / SUMMARY).exists() else {}
+        except (json.JSONDecodeError, KeyError) as error:
+            raise UserError(f"{out}: its {RECIPE} or {SUMMARY} is damaged. Choose another folder.") from error
+        if changed := [key for key in recipe if before.get(key) != recipe[key]]:
+            raise UserError(
+                f"{out} was made with other settings for: {', '.join(changed)}.\n"
+                f"Use those in its {RECIPE} to resume, or choose another folder."
+            )
+        for name, checksum in written.items():
+            if (out / name).exists() and sha256_of(out / name) != checksum:
+                raise UserError(f"{out / name} was edited, and would be overwritten. Rename it, and run again.")
+        yield
+
+
+def gather(out: Path, recordings: Iterable[Recording]) -> dict[str, Any]:
+    """Write the manifests in the input's order, and return the summary."""
+    tally, parts = Tally(), {name: out / f"{name}.part" for name in (MANIFEST, KEPT)}
+    with parts[MANIFEST].open("wb") as every, parts[KEPT].open("wb") as kept:
+        for recording in recordings:
+            journal = Journal(out, recording)
+            outcome = journal.outcome() if recording.is_wanted else None
+            tally.recordings += 1
+            tally.audio_seconds += outcome.seconds if outcome else 0
+            for row in manifest_rows(recording, journal, outcome):
+                tally.add(row)
+                for file in (every,) if row[SKIP] else (every, kept):
+                    file.write(manifest_line(row))
+    summary = tally.summary() | {"sha256": {name: sha256_of(part) for name, part in parts.items()}}
+    (out / SUMMARY).unlink(missing_ok=True)  # its checksums must never be held against newer files
+    for name, part in parts.items():
+        part.replace(out / name)
+    write_json(out / SUMMARY, summary)
+    return summary

@@ -1,0 +1,113 @@
+"""The recordings of a manifest or a folder, one at a time."""
+
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.curate.language import TAG
+from nemo2onnx.errors import UserError
+from nemo2onnx.speech.manifest import SKIP, Fields, Row, stream_manifest
+
+ID = "audio_item_id"
+RECIPE = "curation.json"  # marks a folder as curate's output
+SUFFIXES = frozenset(
+    """3gp aac ac3 aif aifc aiff amr ape au avi awb caf flac flv gsm m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts
+    oga ogg ogv opus rf64 sph spx ts w64 wav wave webm wma wmv wv""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Recording:
+    row: Row
+    fields: Fields  # as given
+    id: str | int
+    duplicate_of: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Safe as a file name, whatever the id holds."""
+        readable = re.sub(r"[^A-Za-z0-9_-]+", "_", self.row.path.stem)[:40]
+        return f"{digest(self.id)}-{readable}"
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.duplicate_of is None and not self.fields.get(SKIP)
+
+    def fingerprint(self) -> str | None:
+        """It changes with whatever shapes the recording's rows. None if there is no such file."""
+        if not os.path.isfile(self.row.path):  # noqa: PTH113, as Path.is_file raises on some names
+            return None
+        row, status = self.row, self.row.path.stat()
+        file = (str(row.path.resolve()), status.st_size, status.st_mtime_ns)
+        return digest(file, row.offset, row.duration, row.language, row.text)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:20]
+
+
+def recordings(source: Path, language: str, ignored: Counter[str] | None = None) -> Iterator[Recording]:
+    """`language` is for those that declare none. `ignored` counts, by kind, what a folder holds besides."""
+    rows = (
+        _walk(source, Counter() if ignored is None else ignored) if source.is_dir() else stream_manifest(source, False)
+    )
+    # What has been seen is kept in a temporary file, so that memory does not grow with the manifest.
+    with closing(sqlite3.connect("")) as seen:
+        seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY, span TEXT UNIQUE, line INTEGER)")
+        for row, fields in rows:
+            place = f"{source}, line {row.line}"
+            declared = row.language if row.language.lower() not in ("", AUTO) else language
+            if declared and not TAG.fullmatch(declared):
+                raise UserError(f"{place}: {declared!r} is not a language code, such as de or de-DE.")
+            recording = Recording(replace(row, language=declared), fields, _id(row, fields, place))
+            if recording.is_wanted:
+                path = row.path if "\0" in str(row.path) else os.path.realpath(row.path)
+                key, span = json.dumps(recording.id), digest(str(path), row.offset, row.duration)
+                if first := seen.execute("SELECT id FROM seen WHERE span = ?", [span]).fetchone():
+                    recording = replace(recording, duplicate_of=str(json.loads(first[0])))
+                elif first := seen.execute("SELECT line FROM seen WHERE id = ?", [key]).fetchone():
+                    raise UserError(f'{place}: line {first[0]} has the same "{ID}", {key}. Make each one unique.')
+                else:
+                    seen.execute("INSERT INTO seen VALUES (?, ?, ?)", [key, span, row.line])
+            yield recording
+
+
+def _id(row: Row, fields: Fields, place: str) -> str | int:
+    given = fields.get(ID)
+    if given in (None, ""):
+        span = f"#t={row.offset},{round(row.offset + row.duration, 6) if row.duration else ''}"
+        return str(fields["audio_filepath"]) + (span if row.offset or row.duration else "")
+    if not isinstance(given, str | int):
+        raise UserError(f'{place}: "{ID}" must be a string or a whole number, not {json.dumps(given)}.')
+    return given
+
+
+def _walk(root: Path, ignored: Counter[str]) -> Iterator[tuple[Row, Fields]]:
+    """In order of name, without hidden files and earlier output."""
+
+    def files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+        for name in sorted(os.listdir(folder)):  # noqa: PTH208, as names take less memory than paths
+            path = folder / name
+            if name.startswith("."):
+                continue
+            if path.is_dir():
+                if path.resolve() not in above and not (path / RECIPE).exists():
+                    yield from files(path, above | {path.resolve()})
+            elif path.suffix[1:].lower() in SUFFIXES:
+                yield path
+            else:
+                ignored[path.suffix.lower() or "no suffix"] += 1
+
+    number, root = 0, root.absolute()
+    for number, path in enumerate(files(root, frozenset([root.resolve()])), start=1):
+        yield Row(path, "", 0.0, None, number), {"audio_filepath": path.relative_to(root).as_posix()}
+    if not number:
+        raise UserError(f"{root} holds no recordings. If theirs is an unusual suffix, list them in a manifest.")

@@ -1,0 +1,52 @@
+"""A recording's rows in the manifest: at least one, whatever became of it."""
+
+import os.path
+from collections.abc import Iterator
+
+from nemo2onnx.curate.journal import Journal, Outcome
+from nemo2onnx.curate.label import NOTES, language_fields
+from nemo2onnx.curate.recordings import ID, Recording
+from nemo2onnx.speech.manifest import SKIP, Fields
+
+MISSING, UNREADABLE = "missing_file", "unreadable"
+# Given fields that describe the whole recording's audio or text. NeMo would apply them to a segment.
+OF_THE_WHOLE = ("offset", "sampling_rate", "audio_filename")
+
+
+def manifest_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -> Iterator[Fields]:
+    row, given = recording.row, dict(recording.fields)
+    for key in ("audio_filepath", "text"):
+        given.pop(key, None)
+    common: Fields = {ID: recording.id, "original_file": str(row.path)}
+    if row.text:
+        common["given_wer_pct"] = outcome and outcome.given_wer_pct
+    for index, own in enumerate(_own_rows(recording, journal, outcome)):
+        # On every row, a long recording's transcript would take room by the square of its length.
+        made = own | common | ({"given_text": row.text} if row.text and not index else {})
+        displaced = {key: value for key, value in given.items() if key in OF_THE_WHOLE or made.get(key, value) != value}
+        fields = made | {key: value for key, value in given.items() if key not in displaced}
+        if displaced:
+            fields["original_fields"] = displaced | {key: given[key] for key in given.keys() & {"original_fields"}}
+        yield fields
+
+
+def _own_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -> Iterator[Fields]:
+    def rejected(reason: str, note: str, seconds: float = 0.0) -> Fields:
+        fields = {"audio_filepath": str(recording.row.path), "duration": seconds, "text": "", SKIP: reason}
+        return fields | language_fields(recording.row.language) | {NOTES: {"recording": note}}
+
+    if recording.fields.get(SKIP):
+        yield rejected("already_rejected", f"the input says: {recording.fields[SKIP]}")
+    elif recording.duplicate_of is not None:
+        yield rejected("duplicate", f"the same audio as {recording.duplicate_of}")
+    elif outcome is None and os.path.exists(recording.row.path):  # noqa: PTH110, as Path.exists raises on some names
+        yield rejected(UNREADABLE, "not a plain file")
+    elif outcome is None:
+        yield rejected(MISSING, "there is no such file")
+    else:
+        yield from journal.rows(outcome.fingerprint)
+        if outcome.problem:
+            read = f" The first {outcome.seconds:g} s were curated." if outcome.seconds else ""
+            yield rejected(UNREADABLE, outcome.problem + read)
+        elif not outcome.segments:
+            yield rejected("vad_empty", "no speech was found", outcome.seconds)

@@ -1,0 +1,65 @@
+"""Curate every recording that is not finished yet, in this process or on Ray."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from nemo2onnx.cluster.session import check_ray, ray_session
+from nemo2onnx.cluster.tasks import map_on_ray, worker_bytes
+from nemo2onnx.curate.journal import Journal
+from nemo2onnx.curate.label import ROLES
+from nemo2onnx.curate.output import claimed, gather
+from nemo2onnx.curate.recordings import Recording, recordings
+from nemo2onnx.curate.voice import silero_file
+from nemo2onnx.curate.worker import Effort, Task, curate_recording
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import sha256_of
+from nemo2onnx.runtime.bundle import MANIFEST, Bundle
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: dict[str, Any]  # of the whole output
+    effort: Effort  # of this run
+    bundles: list[Bundle]
+    ignored: Counter[str]  # the other files of a folder, by suffix
+
+
+def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
+    bundles = [Bundle.open(path) for path in task.bundles]
+    recipe = {
+        **{
+            f"{role} bundle": {"name": bundle.name, "sha256": sha256_of(bundle.folder / MANIFEST)}
+            for role, bundle in zip(ROLES, bundles, strict=True)
+        },
+        "voice model": sha256_of(silero_file()),
+        **task.settings.model_dump(mode="json"),
+    }
+    if source.resolve().is_relative_to(task.out.resolve()):
+        raise UserError(f"{source} is in {task.out}, which curate writes to. Choose another output folder.")
+    if ray:
+        check_ray(ray)
+    # A first pass finds any mistake in the input before anything is written.
+    effort, ignored = Effort(), Counter[str]()
+    total = sum(1 for _ in _unfinished(recordings(source, language, ignored), task.out))
+    with claimed(task.out, recipe):
+        if total:
+            work, jobs = partial(curate_recording, task), _unfinished(recordings(source, language), task.out)
+            with ray_session(ray) if ray else nullcontext():
+                done = map_on_ray(work, jobs, task.threads, worker_bytes(*bundles)) if ray else map(work, jobs)
+                for one in tqdm(done, total=total, unit="recording", leave=False, disable=None):
+                    effort.add(one)
+        return Result(gather(task.out, recordings(source, language)), effort, bundles, ignored)
+
+
+def _unfinished(listed: Iterable[Recording], out: Path) -> Iterator[tuple[Recording, str]]:
+    for recording in listed:
+        fingerprint = recording.fingerprint() if recording.is_wanted else None
+        if fingerprint and not Journal(out, recording).is_finished(fingerprint):
+            yield recording, fingerprint

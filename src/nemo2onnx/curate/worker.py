@@ -1,0 +1,123 @@
+"""Take one recording through every step. This is all that runs on a Ray worker, and the same in-process."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nemo2onnx.api import Model
+from nemo2onnx.arrays import Floats
+from nemo2onnx.curate.journal import Journal, Outcome
+from nemo2onnx.curate.label import Prediction, label, wer_pct
+from nemo2onnx.curate.language import differs, known_languages, prompt_for
+from nemo2onnx.curate.opus import write_opus
+from nemo2onnx.curate.recordings import RECIPE, Recording
+from nemo2onnx.curate.segments import MS, Segment, Segmenter
+from nemo2onnx.curate.settings import Settings
+from nemo2onnx.curate.voice import VoiceDetector
+from nemo2onnx.errors import UserError
+from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, stream_span
+from nemo2onnx.speech.manifest import Fields, Row
+from nemo2onnx.speech.progress import with_progress
+
+
+@dataclass(frozen=True)
+class Task:
+    out: Path
+    bundles: tuple[Path, ...]
+    settings: Settings
+    threads: int
+
+
+@dataclass
+class Effort:
+    recordings: int = 0
+    audio_seconds: float = 0.0
+    model_seconds: float = 0.0  # in the two bundles and the voice detector
+    seconds: float = 0.0
+
+    def add(self, other: "Effort") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+class Worker:
+    def __init__(self, task: Task) -> None:
+        if not (task.out / RECIPE).exists():
+            raise UserError(f"There is no {task.out / RECIPE}. Every node must see the same files at the same paths.")
+        self.task, self._detector = task, VoiceDetector()
+        self._models = [Model(path, task.threads) for path in task.bundles]
+        self._recognising_seconds = 0.0
+
+    def curate(self, recording: Recording, fingerprint: str) -> Effort:
+        """Safe to repeat: it carries on from the last segment that was logged."""
+        start, busy_before = time.perf_counter(), self._model_seconds()
+        row, journal, problems = recording.row, Journal(self.task.out, recording), list[str]()
+        segmenter, resumed_at = Segmenter(self.task.settings.segments), 0
+        with journal.opened(fingerprint) as log:
+            if journal.is_finished(fingerprint):
+                return Effort()
+            count, logged = 0, journal.rewind(log)
+            for count, segment in enumerate(segmenter.segments(self._detector.blocks(_readable(row, problems))), 1):
+                if count > logged:
+                    journal.append(log, count - 1, self._curate_segment(segment, row, journal.audio(count - 1)))
+                else:
+                    resumed_at = segment.start_ms * MS + len(segment.samples)
+            outcome = Outcome(
+                fingerprint=fingerprint,
+                seconds=segmenter.heard / SAMPLE_RATE,
+                segments=count,
+                given_wer_pct=_given_wer_pct(row, journal.rows(fingerprint)) if row.text and not problems else None,
+                problem="".join(problems),
+            )
+            journal.finish(log, outcome)
+        seconds = (segmenter.heard - resumed_at) / SAMPLE_RATE
+        return Effort(1, seconds, self._model_seconds() - busy_before, time.perf_counter() - start)
+
+    def _curate_segment(self, segment: Segment, row: Row, path: Path) -> Fields:
+        write_opus(path, segment.samples, self.task.settings.opus)
+        start_ms, length_ms = round(row.offset * 1000) + segment.start_ms, len(segment.samples) // MS
+        # The bundles hear the saved file, as whatever uses the manifest will.
+        saved = read_audio(path)
+        predictions = [self._predict(model, saved, row.language) for model in self._models]
+        fields = label(predictions, length_ms / 1000, row.language, self.task.settings)
+        span = {"start_ms": start_ms, "end_ms": start_ms + length_ms, "sample_rate": SAMPLE_RATE}
+        return {"duration": length_ms / 1000, **fields, **span}
+
+    def _predict(self, model: Model, samples: Floats, declared: str) -> Prediction:
+        start, settings = time.perf_counter(), self.task.settings.language
+        transcript = model.transcribe(samples)
+        detected = transcript.language or ""
+        # In a segment that is too short to doubt the declared language, a wrong guess gives a wrong transcript.
+        is_overruled = differs(detected, declared) and len(samples) / SAMPLE_RATE < settings.min_seconds
+        if is_overruled and (prompt := prompt_for(declared, model.bundle)):
+            transcript = model.transcribe(samples, prompt)
+        self._recognising_seconds += time.perf_counter() - start
+        return Prediction(model.bundle.name, known_languages(model.bundle, settings), transcript.text, detected)
+
+    def _model_seconds(self) -> float:
+        return self._recognising_seconds + self._detector.busy_seconds
+
+
+_worker: Worker | None = None
+
+
+def curate_recording(task: Task, job: tuple[Recording, str]) -> Effort:
+    """A process keeps its models from one recording to the next."""
+    global _worker
+    if _worker is None or _worker.task != task:
+        _worker = Worker(task)
+    return _worker.curate(*job)
+
+
+def _readable(row: Row, problems: list[str]) -> Iterator[Floats]:
+    """The speech before a damaged place is still worth having."""
+    try:
+        yield from with_progress(stream_span(row.path, row.offset, row.duration), row.path.name)
+    except UserError as error:
+        problems.append(str(error))
+
+
+def _given_wer_pct(row: Row, segments: Iterator[Fields]) -> float:
+    """A given transcript has no times, so it is held against the whole recording."""
+    return wer_pct(row.text, " ".join(segment["abbreviated_text"] for segment in segments), row.language)
