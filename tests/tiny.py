@@ -1,6 +1,7 @@
 """Tiny random checkpoints, exported in this process and held to NeMo."""
 
 import gzip
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +70,7 @@ class Exported:
         name = target or ("onnxruntime" if geometry.mode == "six-port" else "sherpa-onnx")
         weights, folder = Weights(self.folder), self.folder / f"{name}-{hash(geometry)}"
         graphs = TARGETS[name].graphs(self.model, weights, geometry)
+        shutil.rmtree(folder, ignore_errors=True)
         paths = write_models(graphs, TARGETS[name].model_files("fp32"), weights, None, {}, folder)
         return Recognizer.load(self.model, geometry, paths)
 

@@ -2,9 +2,9 @@
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.graph.builder import CONTRIB, Builder
-from nemo2onnx.graph.history import History
+from nemo2onnx.graph.history import Caches, History
 from nemo2onnx.graph.positions import Positions
-from nemo2onnx.graph.rows import Rows
+from nemo2onnx.graph.rows import FRAMES, STEP_FRAMES, Rows
 
 EPSILON = 1e-5
 
@@ -14,11 +14,10 @@ def layer_outputs(model: Architecture) -> list[str]:
     return ["subsampling", *(f"layers.{layer}" for layer in range(model.layers))]
 
 
-def conformer(
-    g: Builder, model: Architecture, subsampled: str, rows: Rows, positions: Positions, history: History
-) -> str:
+def conformer(g: Builder, model: Architecture, subsampled: str, positions: Positions, history: History) -> str:
     """[batch, frames, bins x channels] to [batch, width, frames]."""
     first, *outputs = layer_outputs(model)
+    rows = Rows(g, subsampled, STEP_FRAMES if isinstance(history, Caches) else FRAMES)
     blocks = _Blocks(g, model, rows, positions, history)
     x = rows.join(subsampled, model.subsampled_mels * model.subsampling_channels)
     x = g.op("Identity", g.linear(x, "subsampling.out"), result=first)

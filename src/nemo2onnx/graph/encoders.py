@@ -10,7 +10,6 @@ from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.conformer import conformer
 from nemo2onnx.graph.history import Caches, NoHistory
 from nemo2onnx.graph.positions import FullContext, LimitedContext
-from nemo2onnx.graph.rows import Rows
 from nemo2onnx.graph.subsampling import subsample, subsampled_length
 
 
@@ -23,18 +22,14 @@ def offline(g: Builder, model: Architecture, features: str, length: str) -> Enco
     x = subsample(g, model, features, end=length)
     length = subsampled_length(g, model, length)
     valid = g.op("Less", g.positions(x, 1), g.unsqueeze(length, 1))
-    rows = Rows(g, x, "batch")
-    return Encoded(
-        conformer(g, model, x, rows, FullContext(g, model, x, rows, valid), NoHistory(g, model, valid)), length
-    )
+    return Encoded(conformer(g, model, x, FullContext(g, model, x, valid), NoHistory(g, model, valid)), length)
 
 
 def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str) -> str:
     """One window at a time, with no padding, so it needs no mask for that."""
     x = subsample(g, model, features)
-    rows = Rows(g, x, 1)
-    positions = LimitedContext(g, model, geometry, x, rows, g.unsqueeze(g.positions(x, 1), 0))
-    return conformer(g, model, x, rows, positions, NoHistory(g, model))
+    positions = LimitedContext(g, model, geometry, x, g.unsqueeze(g.positions(x, 1), 0))
+    return conformer(g, model, x, positions, NoHistory(g, model))
 
 
 def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
@@ -55,8 +50,7 @@ def cached_step(
         g.op("GreaterOrEqual", keys, g.unsqueeze(g.op("Neg", seen), 1)),
         g.op("Less", keys, g.unsqueeze(count, 1)),
     )
-    rows = Rows(g, x, 1 if geometry.mode == "six-port" else "batch", geometry.step + geometry.right)
-    return conformer(g, model, x, rows, LimitedContext(g, model, geometry, x, rows, keys, valid), caches)
+    return conformer(g, model, x, LimitedContext(g, model, geometry, x, keys, valid), caches)
 
 
 def cache_aware(

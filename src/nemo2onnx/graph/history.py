@@ -40,9 +40,7 @@ class NoHistory:
         return self.g.split(_project(self.g, self.model, layer, x, by_stream), 2, axis=1)
 
     def convolution_input(self, layer: int, x: str) -> str:
-        if not self.mask:
-            return x
-        return self.g.declare(self.g.op("Mul", x, self.mask), *self.g.shape_of(x))
+        return self.g.op("Mul", x, self.mask) if self.mask else x
 
 
 class Caches:

@@ -8,7 +8,7 @@ from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.builder import END, Builder
-from nemo2onnx.graph.rows import DISTANCES, Rows
+from nemo2onnx.graph.rows import DISTANCES
 
 HIDDEN = -1e30
 
@@ -26,8 +26,8 @@ def _frequencies(width: int) -> Floats:
 class FullContext:
     """Any distance: the embeddings are made and projected at run time, so no length is too long."""
 
-    def __init__(self, g: Builder, model: Architecture, frames: str, rows: Rows, valid: str) -> None:
-        self.g, self.model, self.rows = g, model, rows
+    def __init__(self, g: Builder, model: Architecture, frames: str, valid: str) -> None:
+        self.g, self.model = g, model
         self.mask = g.op("Where", g.unsqueeze(valid, 1, 2), g.constant(0), g.constant(HIDDEN))
         self.count = g.size(frames, 1)
         count = g.cast(g.op("Squeeze", self.count), np.float32)
@@ -39,19 +39,13 @@ class FullContext:
         self.skewed_shape = g.op("Concat", g.ints(0, 0), self.count, g.ints(-1), axis=0)
 
     def scores(self, query: str, attention: str) -> str:
-        g, head, count = self.g, (self.model.heads, self.model.head_width), self.rows.count
-        table = g.declare(
-            g.reshape(g.linear(self.embeddings, f"{attention}.position"), -1, 1, *head), DISTANCES, 1, *head
-        )
+        g, model = self.g, self.model
+        table = g.reshape(g.linear(self.embeddings, f"{attention}.position"), -1, 1, model.heads, model.head_width)
         query = g.op("Add", query, g.weight(f"{attention}.position_bias"))
-        by_distance = g.op("MatMul", query, g.transpose(table, 1, 2, 3, 0))
+        by_distance = g.op("MatMul", query, g.transpose(table, 1, 2, 3, 0))  # an order that the product takes as it is
         # Read back with rows one shorter, row i starts i columns earlier, and column j holds distance i - j.
-        lead = self.rows.batch, self.model.heads
-        flat = g.declare(g.reshape(by_distance, 0, 0, -1), *lead, "scores")
-        flat = g.declare(g.slice(flat, self.count, END, 2), *lead, "skewed_scores")
-        skewed = g.declare(g.op("Reshape", flat, self.skewed_shape), *lead, count, "skewed_row")
-        square = g.declare(g.slice(skewed, 0, self.count, 3), *lead, count, count)
-        return g.declare(g.op("Add", square, self.mask), *lead, count, count)
+        skewed = g.op("Reshape", g.slice(g.reshape(by_distance, 0, 0, -1), self.count, END, 2), self.skewed_shape)
+        return g.op("Add", g.slice(skewed, 0, self.count, 3), self.mask)
 
 
 class LimitedContext:
@@ -63,14 +57,11 @@ class LimitedContext:
         model: Architecture,
         geometry: Geometry,
         frames: str,
-        rows: Rows,
         keys: str,
         valid: str | None = None,
     ) -> None:
         """`keys` [batch, keys] holds each key's position, with the first query at 0; `valid` says which exist."""
         self.g, self.model = g, model
-        key_count = geometry.left + geometry.step + geometry.right if geometry.has_caches else rows.count
-        self.shape = rows.batch, model.heads, rows.count, key_count
         queries, keys = g.unsqueeze(g.positions(frames, 1), 1), g.unsqueeze(keys, 1, 2)
         offset = g.op("Sub", keys, g.op("Sub", queries, g.op("Mod", queries, g.scalar(geometry.chunk))))
         visible = g.op(
@@ -92,7 +83,7 @@ class LimitedContext:
         offsets = sum(bias[:, :, [row]] * table[:, [row]] for row in range(self.model.head_width))  # in a fixed order
         offsets = np.where(np.arange(len(self.distances)) == 0, HIDDEN, offsets)
         by_distance = g.op("Add", g.op("MatMul", query, g.constant(table)), g.constant(offsets))
-        return g.declare(g.op("GatherElements", by_distance, self.columns, axis=3), *self.shape)
+        return g.op("GatherElements", by_distance, self.columns, axis=3)
 
 
 def _projected_embeddings(distances: range, weight: Floats) -> Floats:

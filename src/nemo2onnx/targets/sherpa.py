@@ -18,6 +18,11 @@ from nemo2onnx.targets.sherpa_stateful import cache_shapes, stateful_encoder
 
 # Read from the decoder to choose the buffered recognizer, and then from the encoder.
 BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
+THREADS_FILE = "threads.conf"
+THREADS_SETTING = """\
+# For provider="cpu:threads.conf". Without it, each graph's threads spin on while the next graph needs their cores.
+SessionConfig.session.force_spinning_stop=1
+"""
 
 
 class Sherpa:
@@ -83,7 +88,8 @@ class Sherpa:
             values["chunk_size_ms"] = geometry.latency_ms
             for cache, shape in cache_shapes(model, geometry).items():
                 values |= {f"{cache}_dim{axis}": size for axis, size in enumerate(shape, 1)}
-        return Description(metadata={"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark})
+        metadata = {"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark}
+        return Description(metadata, {THREADS_FILE: THREADS_SETTING})
 
 
 def _url(checkpoint: Checkpoint, model: Architecture) -> str:
