@@ -80,7 +80,7 @@ def test_conf_as_windows_saves_it_gives_the_same_settings(fresh):
         ("new - Copy.yaml", "utf-8", "", "use only letters"),
         ("new.yaml", "utf-16", "", "Save it as UTF-8"),
         ("new.yaml", "cp1252", "# café\n", "Save it as UTF-8"),
-        ("new.yaml", "utf-8", "suffix:\n\t- tab\n", "line 2"),
+        ("new.yaml", "utf-8", "# café\nsuffix:\n\t- tab\n", "line 3: indent with spaces"),
         ("new.yaml", "utf-8", 'suffix: "C:\\Users\\me"\n', "line 1"),
         ("new.yaml", "utf-8", "a: &a [*a]\n", "names nothing"),
     ],

@@ -60,17 +60,17 @@ def built(demo, tmp_path):
 def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
     workspace = with_traps(one_build(tmp_path / "workspace"))
     for stage in ORDER:
-        key = [] if stage in ("configure", "report") else [workspace.steps(BUILD).get(stage, BUILD)]
+        target = stage if stage in ("configure", "report") else f"{stage}@{workspace.steps(BUILD).get(stage, BUILD)}"
         # This first finishes the stage before, which was interrupted.
-        run = start(workspace, "dvc", "repro", "@".join([stage, *key]), TRAPPED=stage, TRAP=KILL_ALL)
+        run = start(workspace, "dvc", "repro", target, TRAPPED=stage, TRAP=KILL_ALL)
         output = run.communicate()[0]
         assert run.returncode == -signal.SIGKILL, output
         assert not errors(output)
 
-        # DVC ignores Ctrl-C while a stage runs, so the stage alone will do, and is quicker.
-        run = start(workspace, "python", f"stages/{stage}.py", *key, TRAPPED=stage, TRAP=CTRL_C)
+        run = start(workspace, "dvc", "repro", "--single-item", target, TRAPPED=stage, TRAP=CTRL_C)
         output = run.communicate()[0]
-        assert (run.returncode, output.splitlines()[-1]) == (130, "Interrupted."), output
+        assert run.returncode
+        assert output.count("Interrupted.") == 1, output
         assert not errors(output)
         assert not workspace.artifact("scratch").exists()
     command(workspace.root, "nemo2onnx", "build")

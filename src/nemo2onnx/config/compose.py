@@ -45,13 +45,14 @@ def _check_file(path: Path, name: str) -> None:
     if not path.stem.replace("-", "").replace("_", "").isalnum() or not path.stem.isascii():
         raise UserError(f"{name}: the name becomes a DVC stage's, so use only letters, digits, - and _ in it.")
     try:
-        check_yaml_size(path.read_text("utf-8"))
+        check_yaml_size(text := path.read_text("utf-8-sig"))
         OmegaConf.load(path)
     except UnicodeDecodeError as error:
         raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{name}{line}: {error.problem}.") from error
+        is_tab = error.problem_mark and text[error.problem_mark.index :].startswith("\t")
+        raise UserError(f"{name}{line}: {'indent with spaces, not tabs' if is_tab else error.problem}.") from error
     except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
         raise UserError(f"{name}: {str(error).splitlines()[0]}") from error
 
