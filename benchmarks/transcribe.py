@@ -6,9 +6,8 @@ python -m benchmarks.transcribe WORKSPACE [BUILD...]
 import sys
 from pathlib import Path
 
-from tabulate import tabulate
-
-from benchmarks.speed import ROUNDS, Decode, load, races
+from benchmarks.speed.goals import Table
+from benchmarks.speed.race import ROUNDS, Decode, decoder, races, recognizer
 from nemo2onnx.api import Model
 from nemo2onnx.config.params import read_params
 from nemo2onnx.speech.audio import read_audio
@@ -26,7 +25,7 @@ def ours(model: Model) -> Decode:
 
 
 def main() -> None:
-    workspace, rows = Workspace(Path(sys.argv[1])), []
+    workspace, table = Workspace(Path(sys.argv[1])), Table(("Build", "sherpa-onnx", "transcribe", "Ratio"))
     params = read_params(workspace.params)
     for key in sys.argv[2:] or params.builds:
         build = params.builds[key]
@@ -36,13 +35,12 @@ def main() -> None:
                 model.bundle,
                 read_audio(workspace.artifact("speech", build.checkpoint, "gates", "long.wav")),
             )
-            sides = [load(bundle.folder, bundle.geometry, bundle.model.mels), ours(model)]
+            sides = [decoder(recognizer(bundle.folder, bundle.geometry.mode == "offline")), ours(model)]
             rounds = SHORT_ROUNDS if bundle.geometry.has_caches else ROUNDS
-            rows += [row[:-1] for row in races(key, sides, audio, bundle.geometry, rounds)]
-    headers = ["build", "sherpa-onnx RTF", "our RTF", "ratio", "least", "greatest"]
-    print(tabulate(rows, headers, "github", floatfmt=("", ".3f", ".3f", ".2f", ".2f", ".2f")))
-    if slow := [row[0] for row in rows if row[3] < GOAL]:
-        sys.exit(f"More than 10% slower than sherpa-onnx: {', '.join(slow)}")
+            for suffix, r in races(sides, audio, bundle.geometry, rounds):
+                table.add(key + suffix, r.factor(0), r.factor(1), r.ratio(0, 1), met=r.ratio(0, 1) >= GOAL)
+    if table.missed:
+        sys.exit(f"More than 10% slower than sherpa-onnx: {', '.join(table.missed)}")
 
 
 if __name__ == "__main__":

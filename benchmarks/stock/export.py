@@ -1,6 +1,6 @@
 """The baseline: NeMo's own exporter, then `quantize_dynamic` as sherpa-onnx's scripts call it.
 
-python -m benchmarks.stock_export WORKSPACE VARIANT FOLDER     (about 11 GB of memory for a 0.6B checkpoint)
+python -m benchmarks.stock.export WORKSPACE VARIANT FOLDER int8|fp32     (about 11 GB of memory for a 0.6B checkpoint)
 """
 
 import shutil
@@ -28,7 +28,7 @@ def _fix_prompt(nemo: Any) -> None:
     nemo.encoder.forward_for_export = prompted
 
 
-def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
+def export_stock(workspace: Workspace, key: str, folder: Path, precision: str) -> None:
     import onnx
     from omegaconf import open_dict
     from onnxruntime.quantization import QuantType, quantize_dynamic
@@ -57,17 +57,17 @@ def export_stock(workspace: Workspace, key: str, folder: Path) -> None:
             _fix_prompt(nemo)
             del metadata["encoder"]["prompt_dictionary"], metadata["encoder"]["auto_prompt_id"]
         for graph, module in (("encoder", nemo.encoder), ("decoder", nemo.decoder), ("joiner", nemo.joint)):
-            exported, quantized = scratch / f"{graph}.onnx", made / f"{graph}.int8.onnx"
-            module.export(str(exported))
-            quantize_dynamic(
-                exported, quantized, weight_type=QuantType.QUInt8 if graph == "encoder" else QuantType.QInt8
-            )
-            proto = onnx.load(quantized)
+            path = (scratch if precision == "int8" else made) / f"{graph}.onnx"
+            module.export(str(path))
+            if precision == "int8":
+                weights = QuantType.QUInt8 if graph == "encoder" else QuantType.QInt8
+                quantize_dynamic(path, path := made / f"{graph}.int8.onnx", weight_type=weights)
+            proto = onnx.load(path, load_external_data=False)
             onnx.helper.set_model_props(proto, metadata.get(graph, {}))
-            onnx.save(proto, quantized)
+            onnx.save(proto, path)
         (made / "tokens.txt").write_text(target.token_files(model, scores)["tokens.txt"], "utf-8")
         shutil.move(made, folder)
 
 
 if __name__ == "__main__":
-    export_stock(Workspace(Path(sys.argv[1])), sys.argv[2], Path(sys.argv[3]))
+    export_stock(Workspace(Path(sys.argv[1])), sys.argv[2], Path(sys.argv[3]), sys.argv[4])

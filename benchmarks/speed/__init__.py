@@ -1,0 +1,1 @@
+"""The archives beside the stock export, in stock runtimes."""

@@ -1,0 +1,1 @@
+"""The baselines: what users get from NeMo's own exporter."""
