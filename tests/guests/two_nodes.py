@@ -23,6 +23,6 @@ with ray_session(LOCAL):
         **ports,
     )
     node = Node(second, head=False)
-    print(json.dumps({"address": address, "token": os.environ["RAY_AUTH_TOKEN"]}), flush=True)
+    print(json.dumps({"address": address, "token": os.environ["RAY_AUTH_TOKEN"]}), file=sys.__stdout__, flush=True)
     sys.stdin.read()
     node.kill_all_processes(check_alive=False, allow_graceful=False)

@@ -4,9 +4,10 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
@@ -44,6 +45,7 @@ def ray_session(address: str) -> Iterator[None]:
     import ray
 
     with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints news of lost workers, which would spoil --json
         options = _local_options(stack) if address == LOCAL else {}
         stack.callback(ray.shutdown)
         try:
