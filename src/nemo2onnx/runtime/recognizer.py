@@ -21,7 +21,9 @@ class Recognizer:
 
     @classmethod
     def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> "Recognizer":
-        return cls(model, geometry, {graph: Session(path, threads) for graph, path in paths.items()})
+        offline = geometry.mode == "offline"
+        sessions = {graph: Session(path, threads, offline and graph == "encoder") for graph, path in paths.items()}
+        return cls(model, geometry, sessions)
 
     def frames(self, *clips: Clip) -> list[Floats]:
         """Several clips make one batch, which the offline and cache-aware graphs take."""

@@ -24,10 +24,12 @@ def _default_threads() -> int:
 
 
 class Session:
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    def __init__(self, path: Path, threads: int = 0, any_length: bool = False) -> None:
         """`threads` 0 takes every core."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads or _default_threads(), 4
+        # It keeps a memory plan for each shape that it meets, for good, which pays only if shapes repeat.
+        options.enable_mem_pattern = not any_length
         # Several graphs take turns, and a pool that spins on would hold the cores that the next one needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # The fallback would print a banner on standard output, and then try the same provider again.
