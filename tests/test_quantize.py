@@ -14,6 +14,7 @@ from nemo2onnx.config.stamps import PACKAGE
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.graph.builder import Builder
+from nemo2onnx.graph.rows import FRAMES, STEP_FRAMES
 from nemo2onnx.graph.save import save_whole
 from nemo2onnx.graph.store import Weights, write_store
 from nemo2onnx.quantize.apply import encode_layer, quantize_graph, quantize_weights
@@ -35,7 +36,8 @@ KEY = "unified-offline-int8"
 
 @pytest.mark.parametrize("form, limit", [("int8-frame", 0.03), ("int8-block", 0.02), ("int4-block", 0.2)])
 @pytest.mark.parametrize("seed", range(6))
-def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, seed):
+@pytest.mark.parametrize("axis", [FRAMES, STEP_FRAMES])
+def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, seed, axis):
     rng = np.random.default_rng(seed)
     inputs, outputs = rng.choice([33, 64, 200]), rng.choice([17, 64])
     matrix, rows = rng.standard_normal((inputs, outputs), np.float32), rng.standard_normal((5, inputs), np.float32)
@@ -44,11 +46,13 @@ def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, se
     write_store(tmp_path / "float.weights", [("layer.weight", matrix)])
     quantize_weights(Weights(tmp_path), Plan(recipe="", layers={"q": {"layer.weight": layer}}), tmp_path)
     g = Builder(weights := Weights(tmp_path))
-    g.output(g.linear(g.input("x", np.float32, "rows", int(inputs)), "layer"), "y", np.float32, "rows", int(outputs))
+    x = g.declare(g.op("Identity", g.input("x", np.float32, 1, axis, int(inputs))), 1, axis, int(inputs))
+    g.output(g.linear(x, "layer"), "y", np.float32, 1, axis, int(outputs))
     save_whole(quantize_graph(g.model("one"), weights, {"layer.weight": layer}, "q"), weights, tmp_path / "one.onnx")
     onnx.checker.check_model(tmp_path / "one.onnx")
 
-    (actual,) = Session(tmp_path / "one.onnx").run(rows)
+    ((actual,),) = Session(tmp_path / "one.onnx").run(rows[None])
+    assert not actual[0].any()
     stored = FORMATS[form].decode(encode_layer(matrix, layer))[:inputs]
     assert (
         relative_error(actual, FORMATS[form].round_input(rows / layer.channel_gains(inputs), layer) @ stored, axis=1)

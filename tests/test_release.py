@@ -61,8 +61,14 @@ def test_every_archive_says_what_it_is_and_lists_its_files(unpacked):
 @pytest.mark.parametrize(
     "key, files",
     [
-        ("unified-560ms-int8", "encoder.int8.onnx decoder.int8.onnx joiner.int8.onnx tokens.txt bpe.vocab"),
-        ("unified-offline-fp32", "encoder.onnx encoder.weights decoder.onnx joiner.onnx tokens.txt bpe.vocab"),
+        (
+            "unified-560ms-int8",
+            "encoder.int8.onnx decoder.int8.onnx joiner.int8.onnx tokens.txt bpe.vocab threads.conf",
+        ),
+        (
+            "unified-offline-fp32",
+            "encoder.onnx encoder.weights decoder.onnx joiner.onnx tokens.txt bpe.vocab threads.conf",
+        ),
         ("eou-1280ms-fp16", "streaming_encoder.fp16.onnx decoder_joint-model.int8.onnx vocab.txt config.json"),
         ("eou-1280ms-fp32", "streaming_encoder.onnx decoder_joint-model.onnx vocab.txt config.json"),
     ],
@@ -82,6 +88,11 @@ def test_every_example_hears_its_sample_one_word_and_each_of_several_utterances(
     expected = [ROWS["sample"].text, ROWS["one-word"].text, " ".join(row.text for row in rows)]
     for key, folder in unpacked.items():
         assert spoken(hear(folder, "test_wavs/0.wav", ROWS["one-word"].path, tmp_path / "turns.wav")) == expected, key
+
+
+def test_tiers_open_with_the_same_weights_so_that_they_share_compressed_blocks(unpacked):
+    offline, tier = ((unpacked[f"unified-{n}-int8"] / "encoder.int8.onnx").read_bytes() for n in ("offline", "240ms"))
+    assert offline[8 : len(tier) * 2 // 3] == tier[8 : len(tier) * 2 // 3]
 
 
 def test_token_files_equal_the_tokenizer_id_by_id(demo, unpacked):

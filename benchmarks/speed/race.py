@@ -90,7 +90,7 @@ def races(
     batch: int = 1,
     lengths: tuple[int, ...] = OFFLINE_SECONDS,
 ) -> Iterator[tuple[str, Result]]:
-    """Each with a suffix for its label. Streams are timed once their left context is full, as they spend their lives."""
+    """Each with a suffix for its label. Streams are timed once their left context is full."""
     if geometry.mode == "offline":
         for seconds in lengths:
             count = min(rounds, max(ROUND_BUDGET_SECONDS // (seconds * batch), 1))

@@ -3,10 +3,12 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
+
 from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
-from benchmarks.speed.race import decoder, races, recognizer
+from benchmarks.speed.race import Result, decoder, races, recognizer
 from nemo2onnx.quantize.plan import LayerPlan, Plan
 
 BATCH = 8
@@ -17,15 +19,21 @@ def int8(entries: list[Entry]) -> Table:
         ("int8", "Stock", "Ours", "Ratio", "Goal", "Stock, two threads", "Ours, two threads", "Tokens a second")
     )
     for entry in entries:
-        offline, goal = entry.geometry.mode == "offline", goals.int8_ratio(entry.geometry, entry.blueprint.model.width)
-        models = [recognizer(folder, offline, n) for n in (1, 2) for folder in (entry.stock(), entry.bundle)]
-        for batch in (1, BATCH) if offline else (1,):
-            sides = [decoder(model, batch) for model in models]
-            for suffix, r in races(sides, entry.audio, entry.geometry, batch=batch):
-                cells = r.factor(0), r.factor(1), r.ratio(0, 1), goal, r.factor(2), r.factor(3), float(r.token_rates[1])
-                table.add(entry.name + suffix, *cells, met=r.ratio(0, 1) >= goal and r.ratio(1, 3) >= 1)
-        del models, sides
+        goal = goals.int8_ratio(entry.geometry, entry.blueprint.model.width)
+        results = _on_threads(entry, (1, 2))
+        if entry.geometry.mode == "offline":  # a pair at a time: each side holds gigabytes after a long batch
+            one, two = (_on_threads(entry, (threads,), BATCH) for threads in (1, 2))
+            results |= {key: replace(r, factors=np.hstack([r.factors, two[key].factors])) for key, r in one.items()}
+        for suffix, r in results.items():
+            cells = r.factor(0), r.factor(1), r.ratio(0, 1), goal, r.factor(2), r.factor(3), float(r.token_rates[1])
+            table.add(entry.name + suffix, *cells, met=r.ratio(0, 1) >= goal and r.ratio(1, 3) >= 1)
     return table
+
+
+def _on_threads(entry: Entry, threads: tuple[int, ...], batch: int = 1) -> dict[str, Result]:
+    offline, folders = entry.geometry.mode == "offline", (entry.stock(), entry.bundle)
+    sides = [decoder(recognizer(folder, offline, count), batch) for count in threads for folder in folders]
+    return dict(races(sides, entry.audio, entry.geometry, batch=batch))
 
 
 def cached(entries: list[Entry]) -> Table:
