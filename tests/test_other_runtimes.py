@@ -98,3 +98,16 @@ def test_a_hotword_spelled_by_the_shipped_vocabulary_changes_the_result(demo, ke
     assert plain == sample_of(folder).text.split()
     assert "rabbit" not in plain
     assert "rabbit" in hear("rabbit\n").split()
+
+
+def test_a_cached_tier_runs_in_the_older_runtimes_and_takes_hotwords(sandbox, tmp_path):
+    key = "unified-240ms-cached-int8"
+    sandbox.configure(request=[key])
+    for stage in ("export", "metadata"):
+        sandbox.stage(stage, sandbox.steps(key)[stage])
+    folder, hotwords = sandbox.artifact("bundles", key), tmp_path / "hotwords.txt"
+    hotwords.write_text("rabbit\n")
+    paths = {"PYTHONPATH": str(runtime("sherpa-onnx-1.13")), "NODE_PATH": str(runtime("npm") / "node_modules")}
+    for arguments in ([sys.executable, "example.py"], [program("node"), GUESTS / "transcribe.js", folder]):
+        assert sample_of(folder).text in command(folder, *arguments, **paths, **QUIET).stdout.splitlines()
+    assert "rabbit" in command(folder, sys.executable, GUESTS / "hotwords.py", hotwords, **QUIET).stdout.split()
