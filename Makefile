@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 DEMO := work/demo
 
-.PHONY: install demo test benchmark
+.PHONY: install demo test test-install benchmark
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ test: install
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15
+
+# From a wheel and from a Git URL, each into an environment with packages of its own: several GB, for a few minutes.
+test-install: install
+	NEMO2ONNX_TEST_CLEAN_INSTALL=1 "$(BIN)/pytest" tests/test_install.py
 
 # Full size: about an hour, 12 GB of memory and 40 GB of disk.
 benchmark: install

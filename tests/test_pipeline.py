@@ -3,16 +3,11 @@
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
-from workspaces import Sandbox, command
+from workspaces import Sandbox, command, commit, git, stages_run
 
 from nemo2onnx.files import read_json
-
-
-def stages_run(output):
-    return set(re.findall(r"^\[(\w+ ?[\w-]*)\]$", output, re.MULTILINE))
 
 
 @pytest.fixture
@@ -75,32 +70,15 @@ def test_build_takes_overrides_and_carries_on_past_a_failure(built):
     assert "streaming-fp16" not in built.artifact("release", "SHA256SUMS").read_text()
 
 
-def test_another_workspace_gives_the_same_bytes(demo, tmp_path):
-    """In another folder, on one core, with another umask, time zone and hash seed."""
-    other = Sandbox.new(tmp_path / "un autre dépôt")
-    script = """
-import os, sys
-os.umask(0o077)
-if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-from pathlib import Path
-sys.path.insert(0, sys.argv[1])
-from workspaces import Sandbox
-Sandbox(Path.cwd()).make_all()
-"""
-    command(
-        other.root,
-        sys.executable,
-        "-c",
-        script,
-        Path(__file__).parent,
-        TZ="Asia/Tokyo",
-        PYTHONHASHSEED="7",
-        OMP_NUM_THREADS="1",
-    )
-    ours, theirs = (workspace.artifact("release", "SHA256SUMS").read_text() for workspace in (other, demo))
-    assert len(ours.splitlines()) == len(other.settings.builds)
-    assert ours == theirs
+def test_an_experiment_takes_its_value_but_never_packs_under_a_wrong_name(fresh):
+    for name in ("name", "email"):
+        git(fresh.root, "config", f"user.{name}", "test")
+    commit(fresh.root)
+    run = ("dvc", "exp", "run", "speech@eou", "--set-param")
+    assert "speech eou" in stages_run(command(fresh.root, *run, "speech.calibration_minutes=0.5").stdout)
+    assert len(list(fresh.artifact("speech", "eou", "calibration").glob("speech-*"))) < 4
+    refused = command(fresh.root, *run, "variants.unified-1120ms.context=[70,7,13]", check=False).stdout
+    assert re.search(r"would pack \S+1600ms\S+ under the name \S+1120ms", refused)
 
 
 def test_a_release_without_the_hub_says_what_to_do(tmp_path):

@@ -1,6 +1,7 @@
 """Drive workspaces from tests: as a user does, or one stage at a time in this process."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,19 @@ def command(folder, *arguments, check=True, **variables):
     )
     assert not check or done.returncode == 0, done.stdout
     return done
+
+
+def git(folder, *arguments):
+    return command(folder, "git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments).stdout
+
+
+def commit(folder):
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message", "Test")
+
+
+def stages_run(output):
+    return set(re.findall(r"^\[(\w+ ?[\w-]*)\]$", output, re.MULTILINE))
 
 
 class Sandbox(Workspace):

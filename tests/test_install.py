@@ -1,0 +1,115 @@
+"""The package as users install and upgrade it, outside the checkout.
+
+The new environment borrows this one's third-party packages. `make test-install` gives it its own.
+"""
+
+import os
+import shutil
+import sys
+import sysconfig
+import tarfile
+import venv
+from pathlib import Path
+
+import pytest
+from workspaces import Sandbox, command, commit, git, stages_run
+
+from nemo2onnx.config.params import read_params
+from nemo2onnx.config.template import wiring_files
+from nemo2onnx.workspace import TEMPLATE
+
+CLEAN = bool(os.environ.get("NEMO2ONNX_TEST_CLEAN_INSTALL"))
+KEY = "unified-offline-int8" if CLEAN else "unified-offline-fp32"  # the quickest to build
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The working tree, as a repository of its own."""
+    folder = tmp_path / "source"
+    for name in git(TEMPLATE, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):
+        if (TEMPLATE / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(TEMPLATE / name, folder / name)
+    git(folder, "init")
+    commit(folder)
+    return folder
+
+
+class Environment:
+    """Never activated, for a user without a Git identity or a login shell."""
+
+    def __init__(self, root):
+        self.root = root
+        venv.create(root, symlinks=True)
+        (root / "home").mkdir()
+        if not CLEAN:
+            next(root.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    def install(self, requirement):
+        options = [] if CLEAN else ["--no-deps", "--no-compile"]
+        pip = [sys.executable, "-m", "pip", "--python", self.root / "bin/python"]
+        command(self.root, *pip, "install", *options, requirement, PYTHONPATH="")
+
+    def run(self, folder, *arguments):
+        variables = [f"HOME={self.root / 'home'}", "PATH=/usr/bin:/bin", "SHELL=/bin/false", "GIT_CONFIG_NOSYSTEM=1"]
+        return command(folder, "env", "-i", *variables, self.root / "bin/nemo2onnx", *arguments).stdout
+
+
+@pytest.fixture
+def environment(tmp_path):
+    yield Environment(tmp_path / "an environment")
+    shutil.rmtree(tmp_path / "an environment")  # gigabytes, when it is clean
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"] if CLEAN else ["wheel"])
+def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_affects(
+    demo, source, environment, tmp_path, form
+):
+    edit = Sandbox(source).edit
+    edit("pyproject.toml", '\nversion = "', '\nversion = "1!')  # or pip may take the borrowed one for it
+    commit(source)
+    if form == "wheel":
+        command(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", source)
+    environment.install(next(tmp_path.glob("*.whl")) if form == "wheel" else f"git+{source.as_uri()}")
+    environment.run(tmp_path, "init", "x", "--profile", "demo")
+    workspace, name = Sandbox(tmp_path / "x"), read_params(demo.params).builds[KEY].archive
+    environment.run(workspace.root, "build", KEY)
+    assert workspace.archive(name).read_bytes() == demo.archive(name).read_bytes()
+
+    edit("pyproject.toml", '\nversion = "1!', '\nversion = "2!')
+    edit("src/nemo2onnx/release/archive.py", "MEMBER_MTIME = ", "MEMBER_MTIME = 1 + ")
+    edit("src/nemo2onnx/files.py", "\nimport json\n", "\nimport json  # every stage uses this file\n")
+    edit("dvc.yaml", "\nstages:\n", "\n# Of the second version.\nstages:\n")
+    commit(source)
+    environment.install(f"git+{source.as_uri()}")
+    assert stages_run(environment.run(workspace.root, "build", KEY)) == {f"package {KEY}"}
+    assert "second version" in (workspace.root / "dvc.yaml").read_text()
+    assert workspace.archive(name).read_bytes() != demo.archive(name).read_bytes()
+    assert ": OK" in environment.run(tmp_path, "verify", workspace.archive(name))
+
+
+@pytest.fixture
+def released(tmp_path):
+    """What Git would hold of a demo workspace that version 0.1.0 made and built."""
+    with tarfile.open(Path(__file__).parent / "released/workspace-0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    git(tmp_path / "old", "init")
+    return Sandbox(tmp_path / "old")
+
+
+def test_a_workspace_of_the_first_release_is_brought_up_to_date(released):
+    first = command(released.root, "dvc", "repro", "check@eou", check=False)
+    assert "Run the same command again" in first.stdout
+    for name in wiring_files():
+        assert (released.root / name).read_bytes() == (TEMPLATE / name).read_bytes()
+    assert stages_run(command(released.root, "dvc", "repro", "check@eou").stdout) == {"download eou", "check eou"}
+
+
+def test_an_upgrade_keeps_a_users_edits_and_says_so_once(released, capsys):
+    released.edit("dvc.yaml", "stages:\n", "stages:\n  upload:\n    cmd: ./upload\n")
+    edited = (released.root / "dvc.yaml").read_bytes()
+    released.configure()
+    released.configure()
+    assert (released.root / "dvc.yaml").read_bytes() == edited
+    assert (released.root / "dvc.yaml.new").read_bytes() == (TEMPLATE / "dvc.yaml").read_bytes()
+    assert capsys.readouterr().out.count("merge dvc.yaml.new") == 1
