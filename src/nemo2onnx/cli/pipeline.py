@@ -22,6 +22,7 @@ from nemo2onnx.files import read_json
 from nemo2onnx.guard.repair import recover_from_kill
 from nemo2onnx.guard.room import TARGETS_VARIABLE
 from nemo2onnx.release.listing import refresh_listing
+from nemo2onnx.sharing.remote import pull_finished_work, stale_stages
 from nemo2onnx.stages.configure import OVERRIDES_VARIABLE
 from nemo2onnx.workspace import Workspace
 
@@ -32,6 +33,7 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
     os.environ[OVERRIDES_VARIABLE] = json.dumps(params.overrides)
     # Stages call `python`, which must be this one even when its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    os.environ["SHELL"] = "/bin/sh"  # DVC runs stages in the user's, which may reset PATH or refuse to run
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
@@ -45,7 +47,9 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
     """Reproduce these builds, carrying on past a failure, and close with the report and a table."""
     packed = {key for key in keys if pack and key in params.packages}
     with open_pipeline(workspace, params) as repo:
-        reproduce(repo, [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)])
+        targets = [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)]
+        pull_finished_work(repo, targets)
+        reproduce(repo, targets)
         has_results = all(workspace.artifact(folder).exists() for folder in ("parity", "evaluation"))
         # Of the builds that there are, without making the others.
         has_report = has_results and reproduce(repo, ["report"], single_item=True)
@@ -98,7 +102,7 @@ def _reproduce_stage(stage: Any, **options: Any) -> Any:
 
 
 def build_states(repo: Any, workspace: Workspace, params: Params, is_packed: dict[str, bool]) -> dict[str, str]:
-    changed = set(repo.status()) - {"configure"}  # which always counts as changed
+    changed = stale_stages(repo)
     stages, states = {stage.addressing: stage for stage in repo.index.stages}, {}
     for key, packed in is_packed.items():
         last = stages[f"{'package' if packed else 'evaluate'}@{key}"]
