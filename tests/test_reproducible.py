@@ -49,15 +49,15 @@ workspace.make_all()
 
 
 def test_the_published_plan_gives_the_published_bytes_whatever_is_measured(demo, sandbox):
-    """The measurements differ twice over: by the speech, and by libraries that are kept from their usual kernels."""
+    """Where calibration would choose otherwise, and with the libraries kept from this processor's own kernels."""
     published = demo.archive(sandbox.settings.builds[KEY].archive)
-    sandbox.configure("speech.calibration_minutes=1")
-    sandbox.stage("speech", "unified")
+    stricter = "calibration.fast_layer_error=0.005"
+    sandbox.configure(stricter)
     sandbox.stage("calibrate", "unified-int8")
     plan = sandbox.artifact("plans", "unified-int8", "plan.json")
     assert read_json(plan)["layers"] != read_json(demo.artifact("plans", "unified-int8", "plan.json"))["layers"]
 
-    sandbox.configure("speech.calibration_minutes=1", f"{SETTING}='{published}'")
+    sandbox.configure(stricter, f"{SETTING}='{published}'")
     sandbox.archive(sandbox.settings.builds[KEY].archive).unlink()
     plainest = {
         "NPY_DISABLE_CPU_FEATURES": " ".join(np._core._multiarray_umath.__cpu_dispatch__),
@@ -75,7 +75,8 @@ def first_layer(manifest):
 
 def ruin(manifest):
     for layer in manifest["quantization"]["layers"]["int8"].values():
-        layer["outliers"] = {"4096": "0"}
+        if layer["format"] == "int8-frame":
+            layer["outliers"] = {"4096": "0"}
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
 from nemo2onnx.quantize.true_rounding import with_true_rounding
 from nemo2onnx.release.models import write_models
 from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import words
 from nemo2onnx.targets import TARGETS
@@ -33,6 +34,7 @@ LONG_STEP = 16
 # A first plan must leave this much room under the gates' limits, or a tier could fail where a safer plan would pass.
 MARGIN = 0.7
 OBSERVED_SECONDS = 10  # at a time: every layer's input is held at once
+MISFITS: tuple[type[Exception], ...] = (LookupError, ValueError, *RUNTIME_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,10 @@ def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
     graphs = target.graphs(job.model, weights, geometry)
     try:
         quantized = _quantized(job, geometry, graphs, plan)
-    except (LookupError, ValueError) as error:
-        raise UserError(f"its plan does not fit the layers that this nemo2onnx writes: {error}") from error
+    except MISFITS as error:
+        raise UserError(
+            f"its plan does not fit the layers that this nemo2onnx writes: {str(error).splitlines()[0]}"
+        ) from error
     paths = write_models(graphs, target.model_files("fp32"), weights, None, {}, job.scratch / "float")
     exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
     gates = job.gates.quantized(job.precision).model_copy(update={"heads": job.gates.int8.heads})

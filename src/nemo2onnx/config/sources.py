@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -93,7 +93,7 @@ def _of_speech(speech: Speech, root: Path, memo: Path) -> str:
             if row.duration and 1 <= row.duration <= 30:  # lengths that the stage is sure to take
                 seconds -= row.duration
     contents = present | remembered_hashes(drawn, memo)
-    return _digest([(row.text, row.offset, row.duration, row.language, contents.get(row.path)) for row in rows])
+    return _digest([asdict(row) | {"path": contents.get(row.path)} for row in rows])
 
 
 def _digest(value: object) -> str:
