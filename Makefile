@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 DEMO := work/demo
+UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
 
 .PHONY: install demo test test-install benchmark
 
@@ -29,8 +30,10 @@ test: install
 test-install: install
 	NEMO2ONNX_TEST_CLEAN_INSTALL=1 "$(BIN)/pytest" tests/test_install.py
 
-# Full size: about an hour, 12 GB of memory and 40 GB of disk.
+# Full size: about two hours, 16 GB of memory and 40 GB of disk.
 benchmark: install
 	test -d work/twin || "$(BIN)/nemo2onnx" init work/twin --profile twin
+	-"$(BIN)/python" -m benchmarks.build work/twin $(UNIFIED) --stock
 	cd work/twin && "$(BIN)/nemo2onnx" build
-	"$(BIN)/python" -m benchmarks.speed work/twin
+	"$(BIN)/python" -m benchmarks.transcribe work/twin; status=$$?; \
+		"$(BIN)/python" -m benchmarks.speed work/twin && exit $$status
