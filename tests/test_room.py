@@ -71,6 +71,13 @@ def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path):
     assert not workspace.nemo_file("eou").exists()
 
 
+def test_even_a_stand_in_needs_the_memory_that_nemo_loads_in(tmp_path):
+    workspace = one_build(tmp_path / "workspace")
+    done = command(workspace.root, "sh", "-c", "ulimit -d 600000; nemo2onnx build", check=False)
+    assert errors(done.stdout) == ["error: reference@eou-160ms needs about 650 MB of memory, and can have 614 MB."]
+    assert done.returncode == 75
+
+
 @pytest.mark.parametrize(
     "membership, files",
     [

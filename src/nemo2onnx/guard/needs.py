@@ -13,6 +13,8 @@ WEIGHTS = {"fp32": 1.0, "fp16": 0.5, "int8": 0.25, "int4": 0.16}
 TWIN_MEMORY, CONVERT_MEMORY, REFERENCE_MEMORY = 1.3, 0.12, 1.6
 CALIBRATE_MEMORY = {"fp16": 2.2, "int8": 1.55, "int4": 1.55}
 PARITY_MEMORY = {"fp32": 1.6, "fp16": 3.3, "int8": 1.25, "int4": 1.25}
+# Whatever the checkpoint. With less, these libraries fail while loading, in ways that name no cause.
+NEMO_BYTES, RUNTIME_BYTES = 650e6, 200e6
 COMPRESSED = 0.85  # an archive, as a share of its weights
 SHIPPED_SPEECH_BYTES, OTHER_SPEECH_BYTES, REFERENCE_BYTES = 14e6, 53e6, 6e6
 
@@ -43,17 +45,21 @@ def build_needs(workspace: Workspace, params: Params, key: str) -> dict[str, Nee
             artifact("speech", checkpoint, "gates"), kept=SHIPPED_SPEECH_BYTES if is_shipped else OTHER_SPEECH_BYTES
         ),
         f"convert@{checkpoint}": Need(workspace.weights(checkpoint, "fp32"), size, size, size * CONVERT_MEMORY),
-        f"reference@{variant}": Need(artifact("reference", variant), REFERENCE_BYTES, size, size * REFERENCE_MEMORY),
+        f"reference@{variant}": Need(
+            artifact("reference", variant), REFERENCE_BYTES, size, max(NEMO_BYTES, size * REFERENCE_MEMORY)
+        ),
         # An fp32 bundle links to the converted weights.
         f"metadata@{key}": Need(artifact("bundles", key), kept=0 if precision == "fp32" else weights),
         f"parity@{key}": Need(
-            workspace.parity(key), scratch=weights * (precision == "fp16"), memory=size * PARITY_MEMORY[precision]
+            workspace.parity(key),
+            scratch=weights * (precision == "fp16"),
+            memory=max(RUNTIME_BYTES, size * PARITY_MEMORY[precision]),
         ),
         f"package@{key}": Need(workspace.archive(build.archive), kept=weights * COMPRESSED),
     }
     if precision != "fp32":
         needs[f"calibrate@{stored}"] = Need(
-            artifact("plans", stored), scratch=weights, memory=size * CALIBRATE_MEMORY[precision]
+            artifact("plans", stored), scratch=weights, memory=max(RUNTIME_BYTES, size * CALIBRATE_MEMORY[precision])
         )
         needs[f"quantize@{stored}"] = Need(workspace.weights(checkpoint, precision), kept=weights)
     return needs

@@ -2,14 +2,15 @@
 
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
-from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, UserError
+from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, UserError, exit_on_error
 from nemo2onnx.guard.lock import is_alive
 
 WATCH_SECONDS = 0.2
@@ -41,6 +42,18 @@ def fork_worker(label: str, driver: psutil.Process, clear_up: Callable[[], None]
     if status < 0:
         raise UserError(f"{label} ended with {signal.Signals(-status).name}. Run again: {FINISHED_WORK_IS_KEPT}")
     return status
+
+
+@contextmanager
+def worker_errors() -> Iterator[None]:
+    """The message is the last word: without memory, libraries' exit handlers would add tracebacks of their own."""
+    try:
+        with exit_on_error():
+            yield
+    except SystemExit as stop:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(stop.code if isinstance(stop.code, int) else 1)
 
 
 def _end_with(*processes: psutil.Process) -> None:

@@ -21,7 +21,7 @@ NEARLY_FULL_BYTES = 1 << 16
 def main(stage: str) -> None:
     with exit_on_error():
         from nemo2onnx.guard.lock import locked, stage_driver
-        from nemo2onnx.guard.supervisor import fork_worker
+        from nemo2onnx.guard.supervisor import fork_worker, worker_errors
 
         workspace, driver, key = Workspace.find(Path.cwd()), stage_driver(), "".join(sys.argv[1:2])
         label = f"{stage} {key}".strip()
@@ -29,14 +29,15 @@ def main(stage: str) -> None:
             _clear_scratch(workspace)  # what a killed stage left
             if (status := fork_worker(label, driver, lambda: _clear_scratch(workspace))) is not None:
                 sys.exit(status)
-            if stage == "configure":
-                _configure(workspace)
-                return
-            start = time.monotonic()
-            print(f"[{label}]", flush=True)
-            import_quickly(f"nemo2onnx.stages.{stage}")
-            run_stage(workspace, stage, key, driver.cmdline())
-            print(f"[{label}] done in {time.monotonic() - start:.0f} s")
+            with worker_errors():
+                if stage == "configure":
+                    _configure(workspace)
+                    return
+                start = time.monotonic()
+                print(f"[{label}]", flush=True)
+                import_quickly(f"nemo2onnx.stages.{stage}")
+                run_stage(workspace, stage, key, driver.cmdline())
+                print(f"[{label}] done in {time.monotonic() - start:.0f} s")
 
 
 def run_stage(workspace: Workspace, stage: str, key: str, driver_command: Sequence[str] = ()) -> None:
