@@ -31,8 +31,9 @@ def one_build(root, built=None, also=None):
         for path in workspace.artifact().glob("*/*"):
             if path.is_dir() and not path.name.startswith("eou"):
                 shutil.rmtree(path)
+        sizes = {path.stat().st_size for path in workspace.artifact().rglob("*")}
         for path in root.glob(".dvc/cache/files/md5/*/*"):
-            if path.stat().st_nlink == 1 and path.stat().st_size > 100_000:  # of other builds, and slow to hash
+            if (size := path.stat().st_size) > 100_000 and size not in sizes:  # of other builds, and slow to hash
                 path.unlink()
     workspace.configure()
     return workspace
