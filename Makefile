@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 DEMO := work/demo
+TWIN := work/benchmark
 UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
 
 .PHONY: install demo test test-install benchmark
@@ -30,10 +31,8 @@ test: install
 test-install: install
 	NEMO2ONNX_TEST_CLEAN_INSTALL=1 "$(BIN)/pytest" tests/test_install.py
 
-# Full size: about two hours, 16 GB of memory and 40 GB of disk.
+# Full size, from nothing: about two hours, 20 GB of memory and 40 GB of disk. A missed goal fails it, at the end.
 benchmark: install
-	test -d work/twin || "$(BIN)/nemo2onnx" init work/twin --profile twin
-	-"$(BIN)/python" -m benchmarks.build work/twin $(UNIFIED) --stock
-	cd work/twin && "$(BIN)/nemo2onnx" build
-	"$(BIN)/python" -m benchmarks.transcribe work/twin; status=$$?; \
-		"$(BIN)/python" -m benchmarks.speed work/twin && exit $$status
+	rm -rf $(TWIN) && "$(BIN)/nemo2onnx" init $(TWIN) --profile twin
+	status=0; for part in "build $(TWIN) $(UNIFIED) --stock" "build $(TWIN)" "speed $(TWIN)" "transcribe $(TWIN)"; do \
+		"$(BIN)/python" -m benchmarks.$$part || status=1; done; exit $$status

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,15 +77,29 @@ def main() -> None:
     costs, table = watch(command, workspace.root), Table(("Stage", "Seconds", "GB"))
     ours = together(cost for stage, cost in costs.items() if stage.startswith(("start", *MAKING)))
     idle = together(watch(command, workspace.root).values())
-    for stage, cost in (*costs.items(), (", ".join(MAKING), ours), ("Again, with nothing to do", idle)):
+    for stage, cost in costs.items():
         table.add(stage, cost.seconds, cost.gigabytes)
+    table.add(", ".join(MAKING), ours.seconds, ours.gigabytes, met=ours.gigabytes <= goals.BUILD_GB)
+    table.add("Again, with nothing to do", idle.seconds, idle.gigabytes, met=idle.seconds <= goals.IDLE_SECONDS)
     packed = [stage.split()[1] for stage in costs if stage.startswith("package") and stage.endswith("int8")]
-    if arguments.stock and packed:
+    for previous, key in pairwise(packed):
+        if Entry(workspace, key).blueprint.checkpoint != Entry(workspace, previous).blueprint.checkpoint:
+            continue
+        own = f"export {key.removesuffix('-int8')}", f"metadata {key}", f"package {key}"
+        tier = together(costs[stage] for stage in own if stage in costs)
+        table.add(f"One more tier: {key}", tier.seconds, tier.gigabytes, met=tier.seconds <= goals.NEXT_TIER_SECONDS)
+    usage = subprocess.check_output(["du", "-sb", "--exclude=stock", workspace.root])  # counts a hard link once
+    table.add("Disk", "", disk := int(usage.split()[0]) / 1e9, met=disk <= goals.DISK_GB)
+    if arguments.stock:
+        if not packed:
+            sys.exit("Nothing was packed, so there is nothing to compare. Start from a new workspace.")
         stock = {key: stock_cost(Entry(workspace, key)) for key in packed}
         for key, cost in stock.items():
             table.add(f"Stock {key}", cost.seconds, cost.gigabytes)
-        print(f"\n{(ratio := together(stock.values()).seconds / ours.seconds):.1f} times as fast as stock")
-        sys.exit(f"Short of the goal of {goals.BUILD}." if ratio < goals.BUILD else 0)
+        ratio = together(stock.values()).seconds / ours.seconds
+        table.add("Times as fast as stock", ratio, "", met=ratio >= goals.BUILD)
+    if table.missed:
+        sys.exit("\nShort of a goal:\n" + "\n".join(table.missed))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ LIVE_STREAMS = 3.0
 LOAD = 2.0
 SIX_PORT = 1.5
 CACHED_REAL_TIME_FACTOR = 0.6
-BUILD = 5.0
+TOKENS_A_SECOND = 1.0  # fewer, and the predictor would count for too little
+BUILD, BUILD_GB, NEXT_TIER_SECONDS, IDLE_SECONDS, DISK_GB = 5.0, 3, 30, 6, 40
 
 
 def int8_ratio(geometry: Geometry, width: int) -> float:

@@ -18,7 +18,7 @@ from nemo2onnx.targets.sherpa import THREADS_SETTING
 ROUNDS = 9
 OFFLINE_SECONDS = (2, 10, 60)
 STREAM_ROUND_FRAMES = 7
-ROUND_BUDGET_SECONDS = 180  # of audio; long clips and batches get fewer rounds
+ROUND_BUDGET_SECONDS = 240  # of audio; long clips and batches get fewer rounds
 
 Decode = Callable[[Floats], int]  # returns the number of tokens that one stream emitted
 
@@ -94,7 +94,7 @@ def races(
     if geometry.mode == "offline":
         for seconds in lengths:
             count = min(rounds, max(ROUND_BUDGET_SECONDS // (seconds * batch), 1))
-            yield f", {seconds} s" + f" x {batch}" * (batch > 1), race(sides, audio, 2, seconds, count, batch)
+            yield f", {seconds} s" + f" x {batch}" * (batch > 1), race(sides, audio, seconds, seconds, count, batch)
     else:
         filled = (geometry.left + geometry.chunk + geometry.right + 1) * FRAME_MS / 1000
         steps = -(-STREAM_ROUND_FRAMES // geometry.step)

@@ -3,37 +3,31 @@
 import shutil
 from dataclasses import replace
 
-import numpy as np
-
 from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
-from benchmarks.speed.race import Result, decoder, races, recognizer
+from benchmarks.speed.race import decoder, races, recognizer
 from nemo2onnx.quantize.plan import LayerPlan, Plan
 
 BATCH = 8
 
 
 def int8(entries: list[Entry]) -> Table:
-    table = Table(
-        ("int8", "Stock", "Ours", "Ratio", "Goal", "Stock, two threads", "Ours, two threads", "Tokens a second")
-    )
+    """Stock's second thread is left out of batches: each side holds gigabytes after a long one."""
+    headers = "int8", "Stock", "Ours", "Ratio", "Goal", "Ours, two threads", "Stock, two threads", "Tokens a second"
+    table = Table(headers)
     for entry in entries:
-        goal = goals.int8_ratio(entry.geometry, entry.blueprint.model.width)
-        results = _on_threads(entry, (1, 2))
-        if entry.geometry.mode == "offline":  # a pair at a time: each side holds gigabytes after a long batch
-            one, two = (_on_threads(entry, (threads,), BATCH) for threads in (1, 2))
-            results |= {key: replace(r, factors=np.hstack([r.factors, two[key].factors])) for key, r in one.items()}
-        for suffix, r in results.items():
-            cells = r.factor(0), r.factor(1), r.ratio(0, 1), goal, r.factor(2), r.factor(3), float(r.token_rates[1])
-            table.add(entry.name + suffix, *cells, met=r.ratio(0, 1) >= goal and r.ratio(1, 3) >= 1)
+        offline, goal = entry.geometry.mode == "offline", goals.int8_ratio(entry.geometry, entry.blueprint.model.width)
+        for batch in (1, BATCH) if offline else (1,):
+            sets = [(entry.stock(), 1), (entry.bundle, 1), (entry.bundle, 2), *[(entry.stock(), 2)] * (batch == 1)]
+            sides = [decoder(recognizer(folder, offline, threads), batch) for folder, threads in sets]
+            for suffix, r in races(sides, entry.audio, entry.geometry, batch=batch):
+                rates = r.token_rates[:2]
+                cells = r.factor(0), r.factor(1), r.ratio(0, 1), goal, r.factor(2), r.factor(3) if batch == 1 else ""
+                met = r.ratio(0, 1) >= goal and r.ratio(1, 2) >= 1 and min(rates) >= goals.TOKENS_A_SECOND
+                table.add(entry.name + suffix, *cells, "{:.1f}, {:.1f}".format(*rates), met=met)
+            del sides
     return table
-
-
-def _on_threads(entry: Entry, threads: tuple[int, ...], batch: int = 1) -> dict[str, Result]:
-    offline, folders = entry.geometry.mode == "offline", (entry.stock(), entry.bundle)
-    sides = [decoder(recognizer(folder, offline, count), batch) for count in threads for folder in folders]
-    return dict(races(sides, entry.audio, entry.geometry, batch=batch))
 
 
 def cached(entries: list[Entry]) -> Table:

@@ -15,9 +15,8 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from nemo2onnx.config.params import read_params
 from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS
 from nemo2onnx.parity.nemo_model import restore
+from nemo2onnx.targets import TARGETS
 from nemo2onnx.workspace import Workspace
-
-FILE = "streaming_encoder.fp16.onnx"
 
 
 class Step(torch.nn.Module):
@@ -48,7 +47,7 @@ def trace_step(workspace: Workspace, key: str, folder: Path) -> None:
             torch.onnx.export(Step(encoder).eval(), inputs, f"{name}/step.onnx", opset_version=17, dynamo=False)
         halved = convert_float_to_float16(onnx.load(f"{name}/step.onnx"), keep_io_types=True)
     folder.mkdir()
-    onnx.save(halved, folder / FILE)
+    onnx.save(halved, folder / TARGETS[variant.target].model_files("fp16")["encoder"].name)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ def preset_variants(model: Architecture) -> dict[str, dict[str, Any]]:
     geometries = [Geometry("offline")] if () in contexts else []
     chosen = [tier for tier in BUFFERED_TIERS if tier in buffered] or buffered[-1:]
     geometries += [Geometry.from_context("buffered", context) for context in chosen]
-    cached = [context for context in contexts if len(context) == 2]
-    geometries += [Geometry.from_context("cache-aware", context) for context in cached]
+    causal = [context for context in contexts if len(context) == 2]
+    geometries += [Geometry.from_context("cache-aware", context) for context in causal]
     if model.end_of_turn_ids:
-        geometries += [Geometry.from_context("six-port", c) for c in cached[:1] if SIX_PORT_STEP % (c[1] + 1) == 0]
+        geometries += [Geometry.from_context("six-port", c) for c in causal[:1] if SIX_PORT_STEP % (c[1] + 1) == 0]
 
     variants: dict[str, dict[str, Any]] = {}
     refusals = []

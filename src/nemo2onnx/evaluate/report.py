@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from kaldialign import align
 
-from nemo2onnx.evaluate.results import ClipResult, Evaluation
+from nemo2onnx.evaluate.results import ClipResult, Evaluation, Summary
 from nemo2onnx.speech.words import scoring_language, words
 
 PAGE = jinja2.Environment(
@@ -67,7 +67,7 @@ def render(evaluations: Mapping[str, Evaluation], gates: Mapping[str, Any], prof
     }
     return PAGE.get_template("report.html.jinja").render(
         summaries=summaries,
-        series=list(dict.fromkeys(f"{s.checkpoint} {s.precision}" for s in summaries.values())),
+        series=list(dict.fromkeys(map(_series, summaries.values()))),
         is_agreement=is_agreement,
         charts=charts,
         worst=worst,
@@ -75,6 +75,10 @@ def render(evaluations: Mapping[str, Evaluation], gates: Mapping[str, Any], prof
         profile=profile,
         machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     )
+
+
+def _series(summary: Summary) -> str:
+    return f"{summary.checkpoint} {summary.precision}" + (" cached" if summary.mode == "cached" else "")
 
 
 def _worst(clips: list[ClipResult]) -> list[ClipResult]:
@@ -93,13 +97,13 @@ def _chart(title: str, values: Mapping[str, tuple[float, ...]], evaluations: Map
     """Latencies take even steps in their order, with offline last. The series at one latency stand side by side."""
     summaries = {key: evaluations[key].summary for key in values}
     latencies = sorted({summary.latency_ms or math.inf for summary in summaries.values()})
-    names = list(dict.fromkeys(f"{s.checkpoint} {s.precision}" for s in summaries.values()))
+    names = list(dict.fromkeys(map(_series, summaries.values())))
     largest = max(max(value) for value in values.values()) or 1
     magnitude = 10.0 ** math.floor(math.log10(largest / 4))
     tick = next(step * magnitude for step in (1, 2, 5, 10) if 4 * step * magnitude >= largest)
     series: dict[str, list[Point]] = {name: [] for name in names}
     for key, summary in summaries.items():
-        name = f"{summary.checkpoint} {summary.precision}"
+        name = _series(summary)
         place = latencies.index(summary.latency_ms or math.inf) + 0.2 + 0.6 * (names.index(name) + 0.5) / len(names)
         y, low, high = (value / (4 * tick) for value in values[key])
         series[name].append(Point(place / len(latencies), y, low, high, f"{key}: {values[key][0]:.3g}"))

@@ -31,7 +31,7 @@ def save_whole(model: ModelProto, weights: Weights, path: Path) -> None:
     rest.graph.initializer.extend(tensor for tensor in model.graph.initializer if not tensor.external_data)
     pieces: list[bytes | memoryview] = []
     # What every tier holds comes first, in one order, so that their archives share compressed blocks.
-    for tensor in sorted(model.graph.initializer, key=lambda tensor: (".position." in tensor.name, tensor.name)):
+    for tensor in sorted(model.graph.initializer, key=lambda tensor: (".position" in tensor.name, tensor.name)):
         if tensor.external_data:
             values = weights[tensor.name].reshape(-1).data.cast("B")
             head = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type).SerializeToString()

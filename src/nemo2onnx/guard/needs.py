@@ -35,6 +35,8 @@ def build_needs(workspace: Workspace, params: Params, key: str) -> dict[str, Nee
     weights, stored = size * WEIGHTS[precision], f"{checkpoint}-{precision}"
     is_generated = settings.kind == "twin" and not settings.file
     is_shipped = params.speech_of(checkpoint).source == "shipped"
+    # A cached tier's gates also run the float buffered model.
+    gated = max(PARITY_MEMORY[precision], PARITY_MEMORY["fp32"] * (params.variants[variant].mode == "cached"))
     needs = {
         f"download@{checkpoint}": Need(
             workspace.nemo_file(checkpoint),
@@ -53,7 +55,7 @@ def build_needs(workspace: Workspace, params: Params, key: str) -> dict[str, Nee
         f"parity@{key}": Need(
             workspace.parity(key),
             scratch=weights * (precision == "fp16"),
-            memory=max(RUNTIME_BYTES, size * PARITY_MEMORY[precision]),
+            memory=max(RUNTIME_BYTES, size * gated),
         ),
         f"package@{key}": Need(workspace.archive(build.archive), kept=weights * COMPRESSED),
     }

@@ -100,7 +100,8 @@ def _gains_in_norms(graph: GraphProto, layers: Layers) -> Layers:
     readers: defaultdict[str, list[LayerPlan | None]] = defaultdict(list)
     for node in graph.node:
         for value in node.input:
-            readers[value].append(layers.get(node.input[1]) if node.op_type == "MatMul" else None)
+            layer = layers.get(node.input[1]) if node.op_type == "MatMul" else None
+            readers[value].append(layer if layer and layer.format != "float32" else None)
     found = {}
     for value in (node.output[0] for node in graph.node if node.op_type == "SkipLayerNormalization"):
         first, *others = readers[value]
