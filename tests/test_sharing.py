@@ -1,5 +1,6 @@
 """Colleagues and machines that share a Git repository and a DVC remote."""
 
+import hashlib
 import json
 import os
 import re
@@ -138,6 +139,17 @@ def test_an_archive_that_the_remote_lacks_or_has_damaged_is_not_offered(origin):
     assert done.returncode == 1
     assert done.stdout.splitlines()[0] == f"error: The remote has no sound archive of {ONE}, {OTHER}."
     assert not list(colleague.artifact("release").glob("*"))
+
+
+def test_a_build_goes_on_without_a_remote_that_it_cannot_read(origin):
+    origin.edit(".dvc/config", str(use_folder(origin)), "ssh://127.0.0.1:1/needs-a-plug-in")
+    clips = origin.artifact("evaluation", f"{ONE}.clips.json")
+    md5 = hashlib.md5(clips.read_bytes()).hexdigest()
+    for path in (clips, origin.root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]):
+        path.unlink()
+    output = command(origin.root, "nemo2onnx", "build", ONE).stdout
+    assert re.search(r"Cannot read the DVC remote shared: .*dvc-ssh.*\nBuilding without it", output)
+    assert stages_run(output) - {"report"} == {f"evaluate {ONE}"}
 
 
 def test_a_failed_gate_withdraws_the_archive_for_good_and_for_colleagues_too(origin):

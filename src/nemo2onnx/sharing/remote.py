@@ -8,7 +8,6 @@ from typing import Any
 
 from dvc.dependency import ParamsDependency
 from dvc.exceptions import DownloadError
-from dvc.fs import RemoteMissingDepsError
 from dvc.repo import lock_repo
 from dvc.repo.reproduce import plan_repro
 
@@ -37,19 +36,10 @@ def pull_finished_work(repo: Any, targets: list[str]) -> None:
 
 def pull_stages(repo: Any, stages: list[Any]) -> None:
     """What the remote lacks, or has only a damaged copy of, is left out."""
-    name = repo.config["core"]["remote"]
-    for library in ("dvc_data", "dvc_objects"):  # a traceback for each file that fails
-        logging.getLogger(library).setLevel(logging.CRITICAL)
-    try:
-        with suppress(DownloadError):
-            repo.fetch([stage.addressing for stage in stages], config={"remote": {name: {"verify": True}}})
-    except RemoteMissingDepsError as error:
-        package = "nemo2onnx[s3]" if error.protocol == "s3" else f"dvc-{error.protocol}"
-        raise UserError(f"The DVC remote {name} needs a plug-in: pip install '{package}'") from error
-    except Exception as error:  # each kind of storage has errors of its own
-        raise UserError(f"Cannot read the DVC remote {name}: {' '.join(str(error).split())}") from error
+    if lacking := [stage.addressing for stage in stages if not _is_cached(stage)]:
+        _fetch(repo, lacking)
     # Only these: DVC deletes an output that it fails to check out.
-    if whole := [stage.addressing for stage in stages if not any(out.changed_cache() for out in _cached(stage))]:
+    if whole := [stage.addressing for stage in stages if _is_cached(stage)]:
         repo.checkout(whole, force=True)
 
 
@@ -60,12 +50,25 @@ def stale_stages(repo: Any) -> set[str]:
         return {s.addressing for s in graph if not s.always_changed and s.changed(allow_missing, list(graph[s]))}
 
 
-def _cached(stage: Any) -> list[Any]:
-    return [out for out in stage.outs if out.use_cache]
+def _fetch(repo: Any, targets: list[str]) -> None:
+    name = repo.config["core"]["remote"]
+    for library in ("dvc_data", "dvc_objects"):  # a traceback for each file that fails
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        with suppress(DownloadError):
+            repo.fetch(targets, config={"remote": {name: {"verify": True}}})
+    except Exception as error:  # each kind of storage has errors of its own
+        # Without this package's pins, pip searches for many minutes.
+        cause = " ".join(str(error).split()).replace("'dvc-s3'", "'nemo2onnx[s3]'")
+        raise UserError(f"Cannot read the DVC remote {name}: {cause}") from error
+
+
+def _is_cached(stage: Any) -> bool:
+    return not any(out.use_cache and out.changed_cache() for out in stage.outs)
 
 
 def _is_absent(stage: Any) -> bool:
-    return any(out.hash_info and (not out.exists or out.changed_cache()) for out in _cached(stage))
+    return any(out.use_cache and out.hash_info and (not out.exists or out.changed_cache()) for out in stage.outs)
 
 
 def _is_current(stage: Any) -> bool:
