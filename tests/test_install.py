@@ -36,12 +36,13 @@ def source(tmp_path):
 
 
 class Environment:
-    """Never activated, for a user without a Git identity or a login shell."""
+    """Never activated, for a user with a Latin-1 locale, and without a Git identity or a login shell."""
 
     def __init__(self, root):
         self.root = root
         venv.create(root, symlinks=True)
         (root / "home").mkdir()
+        command(root, "localedef", "--inputfile=de_DE", "--charmap=ISO-8859-1", root / "home/latin")
         if not CLEAN:
             next(root.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
@@ -52,6 +53,7 @@ class Environment:
 
     def run(self, folder, *arguments):
         variables = [f"HOME={self.root / 'home'}", "PATH=/usr/bin:/bin", "SHELL=/bin/false", "GIT_CONFIG_NOSYSTEM=1"]
+        variables += [f"LOCPATH={self.root / 'home'}", "LC_ALL=latin"]
         return command(folder, "env", "-i", *variables, self.root / "bin/nemo2onnx", *arguments).stdout
 
 
@@ -71,8 +73,8 @@ def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_a
     if form == "wheel":
         command(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", source)
     environment.install(next(tmp_path.glob("*.whl")) if form == "wheel" else f"git+{source.as_uri()}")
-    environment.run(tmp_path, "init", "x", "--profile", "demo")
-    workspace, name = Sandbox(tmp_path / "x"), read_params(demo.params).builds[KEY].archive
+    environment.run(tmp_path, "init", "dépôt", "--profile", "demo")
+    workspace, name = Sandbox(tmp_path / "dépôt"), read_params(demo.params).builds[KEY].archive
     environment.run(workspace.root, "build", KEY)
     assert workspace.archive(name).read_bytes() == demo.archive(name).read_bytes()
 

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import sys
 from pathlib import Path
 
@@ -137,6 +138,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # native libraries take every path for UTF-8, whatever the locale
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     arguments = vars(parser().parse_args())
     if isinstance(sys.stdout, io.TextIOWrapper):  # transcripts come in every script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
