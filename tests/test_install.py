@@ -12,6 +12,7 @@ import venv
 from pathlib import Path
 
 import pytest
+from guests.hosting import compiled_locale
 from workspaces import Sandbox, command, commit, git, stages_run
 
 from nemo2onnx.config.params import read_params
@@ -42,7 +43,7 @@ class Environment:
         self.root = root
         venv.create(root, symlinks=True)
         (root / "home").mkdir()
-        command(root, "localedef", "--inputfile=de_DE", "--charmap=ISO-8859-1", root / "home/latin")
+        self.locale = compiled_locale(root / "home", "de_DE", "ISO-8859-1")
         if not CLEAN:
             next(root.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
@@ -53,7 +54,7 @@ class Environment:
 
     def run(self, folder, *arguments):
         variables = [f"HOME={self.root / 'home'}", "PATH=/usr/bin:/bin", "SHELL=/bin/false", "GIT_CONFIG_NOSYSTEM=1"]
-        variables += [f"LOCPATH={self.root / 'home'}", "LC_ALL=latin"]
+        variables += [f"{name}={value}" for name, value in self.locale.items()]
         return command(folder, "env", "-i", *variables, self.root / "bin/nemo2onnx", *arguments).stdout
 
 

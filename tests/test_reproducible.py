@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from guests.hosting import compiled_locale
 from workspaces import Sandbox, command, commit, git
 
 from nemo2onnx.errors import UserError
@@ -39,9 +40,8 @@ assert locale.localeconv()["decimal_point"] == ","
 workspace.configure()
 workspace.make_all()
 """
-    command(tmp_path, "localedef", "--inputfile=tr_TR", "--charmap=UTF-8", tmp_path / "tr_TR.UTF-8")
     person = {"USER": "ayşe", "LOGNAME": "ayşe", "HOME": str(tmp_path), "TZ": "Asia/Tokyo"}
-    language = {"LOCPATH": str(tmp_path), "LC_ALL": "tr_TR.UTF-8"}
+    language = compiled_locale(tmp_path, "tr_TR", "UTF-8")
     command(other.root, sys.executable, "-c", script, **person, **language, PYTHONHASHSEED="7", OMP_NUM_THREADS="1")
     ours, theirs = (workspace.artifact("release", "SHA256SUMS").read_text() for workspace in (other, demo))
     assert len(ours.splitlines()) == len(other.settings.builds)

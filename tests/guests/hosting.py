@@ -38,6 +38,13 @@ def program(name):
     return path
 
 
+def compiled_locale(folder, language, charmap):
+    """The variables that select it."""
+    _require(Path("/usr/share/i18n/locales", language).is_file(), f"the source of the locale {language}")
+    subprocess.run([program("localedef"), "-i", language, "-f", charmap, folder / "compiled"], check=True)
+    return {"LOCPATH": str(folder), "LC_ALL": "compiled"}
+
+
 def runtime(name):
     _require((RUNTIMES / name / "installed").is_file(), f"work/runtimes/{name}")
     return RUNTIMES / name
