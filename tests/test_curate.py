@@ -210,6 +210,14 @@ def test_spans_of_one_file_are_curated_apart_and_timed_from_its_start(demo, tmp_
     assert ("offset" in second, second["original_fields"]) == (False, {"offset": middle})
 
 
+def test_a_declared_language_is_written_as_the_bundles_take_it(demo, tmp_path):
+    declared = {"de-00": "de-AT", "de-01": "deu", "es-00": "ES_es"}
+    rows = [{"audio_filepath": str(CLIPS[name].path), "lang": language} for name, language in declared.items()]
+    made = curate(demo, write_rows(tmp_path / "m.jsonl", rows), tmp_path / "out")
+    assert [(row["lang"], row["_skipme"]) for row in made] == [("de", ""), ("de", ""), ("ES_es", "")]
+    assert made[0]["original_fields"] == {"lang": "de-AT"}
+
+
 def test_a_segment_too_short_to_doubt_is_heard_in_the_declared_language(demo, tmp_path):
     record(tmp_path / "in" / "a.wav", "es-00")
     (row,) = curate(demo, tmp_path / "in", tmp_path / "out", "language.min_seconds=30", language="de")

@@ -15,6 +15,8 @@ from nemo2onnx.curate.recordings import Recording
 from nemo2onnx.files import read_json, write_text
 from nemo2onnx.speech.manifest import Fields, manifest_line
 
+AUDIO = "audio"
+
 
 class Outcome(BaseModel):
     fingerprint: str
@@ -26,7 +28,7 @@ class Outcome(BaseModel):
 
 class Journal:
     def __init__(self, out: Path, recording: Recording) -> None:
-        self._out, self._folder = out, out / "audio" / recording.name[:2] / recording.name
+        self._out, self._folder = out, out / AUDIO / recording.name[:2] / recording.name
         self._outcome = self._folder / "outcome.json"
 
     def audio(self, index: int) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from nemo2onnx.curate.journal import Journal
+from nemo2onnx.curate.journal import AUDIO, Journal
 from nemo2onnx.curate.recordings import RECIPE, Recording
 from nemo2onnx.curate.rows import manifest_rows
 from nemo2onnx.curate.summary import Tally
@@ -31,7 +31,7 @@ def claimed(out: Path, recipe: dict[str, Any]) -> Iterator[None]:
     except Timeout as error:
         raise UserError(f"Another curate is writing to {out}. Wait for it, or choose another folder.") from error
     with lock:
-        if not (out / RECIPE).exists():
+        if not (out / AUDIO).exists():  # no work is done yet, so any recipe will do
             write_json(out / RECIPE, recipe)
         try:
             before = read_json(out / RECIPE)

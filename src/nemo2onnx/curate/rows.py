@@ -9,7 +9,7 @@ from nemo2onnx.curate.recordings import ID, Recording
 from nemo2onnx.speech.manifest import SKIP, Fields
 
 MISSING, UNREADABLE = "missing_file", "unreadable"
-# Given fields that describe the whole recording's audio or text. NeMo would apply them to a segment.
+# Given fields that describe the whole recording's audio. NeMo would apply them to a segment.
 OF_THE_WHOLE = ("offset", "sampling_rate", "audio_filename")
 
 
@@ -40,7 +40,7 @@ def _own_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -
     elif recording.duplicate_of is not None:
         yield rejected("duplicate", f"the same audio as {recording.duplicate_of}")
     elif outcome is None and os.path.exists(recording.row.path):  # noqa: PTH110, as Path.exists raises on some names
-        yield rejected(UNREADABLE, "not a plain file")
+        yield rejected(UNREADABLE, "it is not a plain file, or it appeared during the run")
     elif outcome is None:
         yield rejected(MISSING, "there is no such file")
     else:

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nemo2onnx.api import Model
 from nemo2onnx.arrays import Floats
 from nemo2onnx.curate.journal import Journal, Outcome
 from nemo2onnx.curate.label import Prediction, label, wer_pct
-from nemo2onnx.curate.language import differs, known_languages, prompt_for
+from nemo2onnx.curate.language import differs, known_languages, prompt_for, usable_name
 from nemo2onnx.curate.opus import write_opus
 from nemo2onnx.curate.recordings import RECIPE, Recording
 from nemo2onnx.curate.segments import MS, Segment, Segmenter
@@ -52,8 +52,9 @@ class Worker:
     def curate(self, recording: Recording, fingerprint: str) -> Effort:
         """Safe to repeat: it carries on from the last segment that was logged."""
         start, busy_before = time.perf_counter(), self._model_seconds()
-        row, journal, problems = recording.row, Journal(self.task.out, recording), list[str]()
-        segmenter, resumed_at = Segmenter(self.task.settings.segments), 0
+        language = usable_name(recording.row.language, (model.bundle for model in self._models))
+        row, journal = replace(recording.row, language=language), Journal(self.task.out, recording)
+        segmenter, resumed_at, problems = Segmenter(self.task.settings.segments), 0, list[str]()
         with journal.opened(fingerprint) as log:
             if journal.is_finished(fingerprint):
                 return Effort()
