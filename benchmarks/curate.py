@@ -19,7 +19,6 @@ import numpy as np
 import psutil
 import soundfile
 
-from benchmarks.build import anonymous_bytes
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import SHIPPED
@@ -56,7 +55,8 @@ def main() -> None:
         process, sizes = psutil.Process(curate.pid), []
         while curate.poll() is None:
             with suppress(psutil.Error):
-                sizes.append(sum(map(anonymous_bytes, [process, *process.children(recursive=True)])))
+                family = [member.memory_info() for member in (process, *process.children(recursive=True))]
+                sizes.append(sum(memory.rss - memory.shared for memory in family))
             time.sleep(0.1)
     peaks = ", ".join(f"{part.max(initial=0) / 1e6:.0f}" for part in np.array_split(sizes, 10))
     print(f"Peak memory in each tenth of the run, MB: {peaks}")
