@@ -15,12 +15,12 @@ from nemo2onnx.cluster.tasks import map_on_ray, worker_bytes
 from nemo2onnx.curate.journal import Journal
 from nemo2onnx.curate.label import ROLES
 from nemo2onnx.curate.output import claimed, gather
-from nemo2onnx.curate.recordings import Recording, recordings
+from nemo2onnx.curate.recordings import Recording, digest, recordings
 from nemo2onnx.curate.voice import silero_file
 from nemo2onnx.curate.worker import Effort, Task, curate_recording
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
-from nemo2onnx.runtime.bundle import MANIFEST, Bundle
+from nemo2onnx.runtime.bundle import Bundle
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,7 @@ class Result:
 def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
     bundles = [Bundle.open(path) for path in task.bundles]
     recipe = {
-        **{
-            f"{role} bundle": {"name": bundle.name, "sha256": sha256_of(bundle.folder / MANIFEST)}
-            for role, bundle in zip(ROLES, bundles, strict=True)
-        },
+        **{f"{role} bundle": _identity(bundle) for role, bundle in zip(ROLES, bundles, strict=True)},
         "voice model": sha256_of(silero_file()),
         **task.settings.model_dump(mode="json"),
     }
@@ -56,6 +53,11 @@ def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
                 for one in tqdm(done, total=total, unit="recording", leave=False, disable=None):
                     effort.add(one)
         return Result(gather(task.out, recordings(source, language)), effort, bundles, ignored)
+
+
+def _identity(bundle: Bundle) -> dict[str, str]:
+    """The same for an archive and for the build that it was packed from, whose manifest is shorter."""
+    return {"name": bundle.name, "digest": digest(*map(bundle.manifest.get, ("source", "settings", "quantization")))}
 
 
 def _unfinished(listed: Iterable[Recording], out: Path) -> Iterator[tuple[Recording, str]]:
