@@ -8,6 +8,7 @@ hour. Memory is anonymous memory, of the command and all that it starts, sampled
 
 import argparse
 import itertools
+import resource
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,9 @@ def main() -> None:
             time.sleep(0.1)
     peaks = ", ".join(f"{part.max(initial=0) / 1e6:.0f}" for part in np.array_split(sizes, 10))
     print(f"Peak memory in each tenth of the run, MB: {peaks}")
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if not any(option.startswith("--ray") for option in options):  # Ray's workers are not counted there
+        print(f"{given.hours * 3600 / (used.ru_utime + used.ru_stime):.1f} audio-hours per hour of processor time")
     sys.exit(curate.returncode)
 
 
