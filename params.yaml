@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:f9b391a05e69a2f9b0832ccd9f8c7ee1c977ab1bff0b052cc2f1832603c62333
+conf_hash: sha256:accbe89c8faeb7a848a47a2e8f76ee0dcf6567018cc10c4c81aeb9960a4c5a20
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -195,5 +195,5 @@ packages:
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: x5fd6b15f9db9, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xf94a9d4c4c42, checkpoints: x48560dd1f167,
+  conf_hash: x554bdaa9258b, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xf94a9d4c4c42, checkpoints: x48560dd1f167,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}
