@@ -22,6 +22,8 @@ def test_manifest_as_people_save_it(tmp_path, monkeypatch):
         '{"audio_filepath": "/data/b.flac", "text": "", "offset": 1.5, "duration": null}',
         '{"audio_filepath": "~/c.wav", "text": "c", "duration": 0}',
         '{"audio_filepath": "~take2.wav", "text": "d"}',
+        '{"audio_filepath": "e.wav", "text": "e", "offset": "", "duration": "7.35", "model_labelled": "FALSE"}',
+        '{"audio_filepath": "f.wav", "text": "f", "offset": " 1E-2", "duration": "7", "model_labelled": "TRUE"}',
     ]
     (tmp_path / "m.jsonl").write_bytes("\r\n".join(lines).encode())
     assert read_manifest(tmp_path / "m.jsonl") == [
@@ -29,6 +31,8 @@ def test_manifest_as_people_save_it(tmp_path, monkeypatch):
         Row(tmp_path / "/data/b.flac", "", 1.5, None, 3),
         Row(tmp_path / "home/c.wav", "c", 0.0, None, 4),
         Row(tmp_path / "~take2.wav", "d", 0.0, None, 5),
+        Row(tmp_path / "e.wav", "e", 0.0, 7.35, 6),
+        Row(tmp_path / "f.wav", "f", 0.01, 7.0, 7, model_labelled=True),
     ]
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import os.path
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,7 +80,7 @@ def _parse_row(line: str, number: int, folder: Path, needs_text: bool) -> tuple[
         duration=_seconds(fields, "duration") or None,  # As in NeMo, zero means the whole file.
         line=number,
         language=next((_string(fields, key).strip() for key in ("lang", "source_lang") if fields.get(key)), ""),
-        model_labelled=bool(fields.get(MODEL_LABELLED)),
+        model_labelled=_is_true(fields.get(MODEL_LABELLED)),
     )
     return row, fields
 
@@ -93,10 +94,17 @@ def _string(fields: dict[str, object], key: str) -> str:
     return value
 
 
+def _is_true(value: object) -> bool:
+    return value.strip().lower() not in ("", "0", "false", "no") if isinstance(value, str) else bool(value)
+
+
 def _seconds(fields: dict[str, object], key: str) -> float:
     value = fields.get(key)
-    if value is None:
+    # A spreadsheet's cells come as text. A comma is refused: "1,500" has two readings.
+    if value is None or (isinstance(value, str) and not value.strip()):
         return 0.0
+    if isinstance(value, str) and re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value.strip()):
+        value = float(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
         raise ValueError(f'"{key}" must be a number of seconds, zero or more, not {json.dumps(value)}')
     return float(value)
