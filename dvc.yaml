@@ -150,4 +150,4 @@ stages:
     params: [builds]
     outs: [artifacts/report.html]
     plots:
-      - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, template: scatter}
+      - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words that differ, template: scatter}

@@ -38,6 +38,7 @@ class Page(HTMLParser):
         ("hi-IN", "किताब पानी", "कताब पानी", 1, 2),
         ("ja", "今日は 晴れです。", "今日は雨です", 2, 7),
         ("ko", "안녕 하세요", "안녕하세요", 0, 5),
+        ("lo", "ສະບາຍດີ", "ສະບາຍ", 2, 7),
         ("auto", "Привет, мир", "привет мир", 0, 2),
     ],
 )
@@ -120,7 +121,9 @@ def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_pat
     assert "unified-70-13-7-int8" in Page(built.artifact("report.html")).text
 
     assert "unified-70-13-7-int8.json" in command(built.root, "dvc", "metrics", "show", "--json").stdout
-    assert "unified-70-13-7-int8" in command(built.root, "dvc", "plots", "show", "--json").stdout
+    plots = command(built.root, "dvc", "plots", "show", "--json").stdout
+    assert "unified-70-13-7-int8" in plots
+    assert "share of words that differ" in plots
     command(built.root, "git", "add", "-A")
     assert "clips.json" not in command(built.root, "git", "ls-files").stdout
     command(built.root, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Sweep")

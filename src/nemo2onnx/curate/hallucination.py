@@ -1,13 +1,8 @@
 """Granary's rules for a transcript that a model made up."""
 
-import re
-
 from nemo2onnx.curate.language import code_of
 from nemo2onnx.curate.settings import DEFAULT, Hallucination
-from nemo2onnx.speech.words import plain_words, without_punctuation
-
-# Thai, Lao, Burmese, Khmer, kana and Han. Korean is scored by the character, but has spaces.
-WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+from nemo2onnx.speech.words import UNSPACED, plain_words, without_punctuation
 
 
 def hallucinations(text: str, seconds: float, language: str, settings: Hallucination) -> list[str]:
@@ -17,7 +12,7 @@ def hallucinations(text: str, seconds: float, language: str, settings: Hallucina
         "stock_phrase": _is_stock_phrase(text, settings),
     }
     words = list(filter(None, (without_punctuation(word, "") for word in text.casefold().split())))
-    if words and not WITHOUT_SPACES.search(text):
+    if words and not UNSPACED.search(text):
         code, (longest, *others) = code_of(language), sorted(map(len, words), reverse=True)
         stands_out = bool(others) and longest >= settings.long_word_ratio * others[0]
         broken |= {

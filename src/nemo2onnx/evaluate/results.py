@@ -10,7 +10,7 @@ from nemo2onnx.checkpoint.architecture import AUTO
 
 Measure: TypeAlias = Literal["accuracy", "agreement"]
 RESAMPLES = 2000
-BY_CHARACTER = ("ja", "ko", "zh", "th")
+BY_CHARACTER = ("ja", "ko", "zh", "th", "lo", "my", "km")
 
 
 class ClipResult(BaseModel):

@@ -9,8 +9,10 @@ from kaldialign import edit_distance
 
 from nemo2onnx.checkpoint.architecture import AUTO
 
-# Thai, kana, Han and Hangul are scored by the character.
-UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af])")
+# Thai, Lao, Burmese, Khmer, kana and Han.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+# Korean has spaces, but is scored by the character too.
+_BY_CHARACTER = re.compile(f"({UNSPACED.pattern}|[\uac00-\ud7af])")
 
 
 @cache
@@ -38,13 +40,21 @@ def words(text: str, language: str = AUTO) -> list[str]:
 
 def plain_words(text: str) -> list[str]:
     """Whisper's general normaliser would also drop combining marks, and with them the vowels of Indic scripts."""
-    return UNSPACED.sub(r" \1 ", without_punctuation(text.casefold())).split()
+    return _BY_CHARACTER.sub(r" \1 ", without_punctuation(text.casefold())).split()
 
 
 def without_punctuation(text: str, replacement: str = " ") -> str:
     return "".join(replacement if unicodedata.category(char)[0] in "PS" else char for char in text)
 
 
-def word_errors(expected: str, actual: str, language: str = AUTO) -> int:
-    wanted, found = (words(text, scoring_language(expected, language)) for text in (expected, actual))
+def scored_words(expected: str, actual: str, language: str = AUTO) -> tuple[list[str], list[str]]:
+    language = scoring_language(expected, language)
+    return words(expected, language), words(actual, language)
+
+
+def edits(wanted: list[str], found: list[str]) -> int:
     return int(edit_distance(wanted, found)["total"]) if wanted else len(found)
+
+
+def word_errors(expected: str, actual: str, language: str = AUTO) -> int:
+    return edits(*scored_words(expected, actual, language))
