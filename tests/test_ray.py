@@ -6,15 +6,16 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from curating import contents, curate, numbered, options_for, record, wait_for, write_rows
+from curating import contents, curate, numbered, options_for, record, rows_of, wait_for, write_rows
 from workspaces import command
 
-from nemo2onnx.cluster.session import check_ray
+from nemo2onnx.cluster.session import LOCAL, SCRATCH_BYTES, check_ray, scratch_folder
 from nemo2onnx.errors import UserError
 from nemo2onnx.evaluate.measure import evaluate
 from nemo2onnx.speech.manifest import read_manifest
@@ -81,6 +82,25 @@ def test_two_nodes_give_the_same_results_though_a_worker_is_killed(demo, cluster
     assert there["clips"] == here["clips"]
     for key in ("scores", "speech_seconds"):
         assert there["summary"][key] == here["summary"][key]
+
+
+def test_bare_ray_runs_a_job_in_the_longest_scratch_folder_and_clears_it(demo, tmp_path):
+    texts = record(tmp_path / "in" / "a.wav", "02")
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        scratch = Path(f"{short}/".ljust(SCRATCH_BYTES, "x"))
+        variables = {"RAY_TMPDIR": str(scratch), "RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": 1})}
+        command(tmp_path, "nemo2onnx", "curate", "in", "out", *options_for(demo), "--ray", **variables)
+        assert list(scratch.iterdir()) == []
+    assert [row["text"] for row in rows_of(tmp_path / "out")] == texts
+
+
+def test_a_folder_too_long_for_sockets_is_avoided_or_refused(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / ("x" * SCRATCH_BYTES)))
+    assert scratch_folder() == Path("/tmp")
+    monkeypatch.setenv("RAY_TMPDIR", tempfile.gettempdir())
+    with pytest.raises(UserError, match="RAY_TMPDIR is too long"):
+        check_ray(LOCAL)
 
 
 def test_a_wrong_address_is_refused_at_once():

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -17,13 +18,18 @@ from nemo2onnx.errors import UserError
 LOCAL, AUTO = "local", "auto"
 CONNECT_SECONDS = 5
 OBJECT_STORE_BYTES = 200 << 20  # only paths and results pass through it
+# Ray's sockets lie this far below the folder, and the system limits the length of their paths.
+BELOW_SCRATCH = "/ray-12345678/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store"
+SCRATCH_BYTES = (107 if sys.platform == "linux" else 103) - len(BELOW_SCRATCH)
 
 
 def check_ray(address: str) -> None:
     """Ray itself would try a dead address for minutes."""
     if not find_spec("ray"):
         raise UserError("--ray needs Ray. Install it with: pip install 'nemo2onnx[ray]'")
-    if address not in (LOCAL, AUTO):
+    if address == LOCAL:
+        scratch_folder()
+    elif address != AUTO:
         host, _, port = address.rpartition(":")
         if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
             raise UserError(f"--ray takes HOST:PORT, `{AUTO}` or nothing, not {address!r}.")
@@ -31,6 +37,17 @@ def check_ray(address: str) -> None:
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         except OSError as error:
             raise UserError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from error
+
+
+def scratch_folder() -> Path:
+    """Where a local Ray keeps its sockets and logs."""
+    chosen = os.environ.get("RAY_TMPDIR")
+    folder = Path(chosen or tempfile.gettempdir()).absolute()
+    if len(bytes(folder)) <= SCRATCH_BYTES:
+        return folder
+    if chosen:
+        raise UserError(f"RAY_TMPDIR is too long for Ray's sockets. Choose a path of {SCRATCH_BYTES} bytes at most.")
+    return Path("/tmp")
 
 
 @contextmanager
@@ -61,10 +78,16 @@ def ray_session(address: str) -> Iterator[None]:
 
 
 def _local_options(stack: ExitStack) -> dict[str, Any]:
+    folder = scratch_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="ray-", dir=folder, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise UserError(f"Ray cannot write to {folder}: {error.strerror}. Set RAY_TMPDIR to another folder.") from error
     return {
         "include_dashboard": False,
         "num_gpus": 0,
         "resources": {"TPU": 0},  # finding one would also query a metadata address
         "object_store_memory": OBJECT_STORE_BYTES,
-        "_temp_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True)),
+        "_temp_dir": stack.enter_context(scratch),
     }
