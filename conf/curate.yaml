@@ -14,7 +14,7 @@ opus:
   complexity: 5  # 0 to 10
 
 language:
-  # The language heard in a shorter segment is not held against the declared one.
+  # The language heard in a shorter segment is not trusted.
   min_seconds: 1
   # A bundle without prompts cannot tell its languages, and writes nonsense for others. By its checkpoint's name:
   known:
@@ -46,7 +46,7 @@ hallucination:
     - ご視聴ありがとうございました
 
 choice:
-  # Two flagged transcripts that differ by no more than this are believed after all.
+  # Two flagged transcripts that differ by no more than this, word for word, are believed after all.
   rescue_wer_pct: 20
   # Reject a segment whose two transcripts differ by more. Granary does not, and it drops the hardest speech.
   max_wer_pct: null
@@ -62,3 +62,6 @@ text:
     - ['\s+([.,?!])(?!\w)', '\1']
     - ['([.,?!])\1+', '\1']
   merge_abbreviations: true
+  # In English, a last "I" or a sentence's first "A" may be a word. It is taken for a letter in these.
+  abbreviations: [ABC, AC, ADHD, AM, AMD, API, ASAP, ASCII, ASR, ATM, AWS, BMI, CGI, CLI, CPI, CSI, DUI, FBI, FYI,
+    GUI, HDMI, KPI, MRI, PCI, ROI, URI]

@@ -1,5 +1,6 @@
 """`nemo2onnx curate` from end to end, and the three things that take its output."""
 
+import gc
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av.filter
 import numpy as np
 import pytest
 import soundfile
@@ -26,6 +28,7 @@ from curating import (
 from filelock import FileLock
 from workspaces import command
 
+from nemo2onnx.curate import worker
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.heavy_imports import import_nemo
@@ -184,7 +187,8 @@ def test_a_second_run_does_only_what_changed_and_loses_nothing(demo, tmp_path, c
     assert "Worked on 4 of 6" in capsys.readouterr().out
     expected = ("02", "03", "04", "02", "03", "04", "04", "02", "03")
     assert [(row["text"], row["license"]) for row in rows] == [(CLIPS[name].text, "CC0") for name in expected]
-    assert {out / row["audio_filepath"] for row in rows} == set(out.rglob("*.opus"))
+    assert {out / row["audio_filepath"] for row in rows} == set(out.glob("audio/*/*/*.opus"))
+    assert len(list(out.glob("replaced/*-changed.1/*.opus"))) == 2
 
 
 def test_a_folder_is_walked_in_order_whatever_its_names_and_never_into_the_output(demo, tmp_path, capsys):
@@ -268,6 +272,29 @@ def test_nothing_of_the_users_is_overwritten_and_no_recipes_are_mixed(demo, corp
     with FileLock(out / ".lock"):
         refused("Another curate", source, out)
     assert contents(out) == before
+
+
+def test_a_closed_subfolder_gets_a_row_and_stops_nothing(demo, tmp_path):
+    (text,) = record(tmp_path / "in" / "take.wav", "02")
+    for name, mode in (("lost+found", 0), ("names-only", 0o400)):
+        record(tmp_path / "in" / name / "a.wav", "03")
+        (tmp_path / "in" / name).chmod(mode)
+    as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command(tmp_path, *as_user, "nemo2onnx", "curate", "in", "out", *options_for(demo))
+    found = [(row["audio_item_id"], row["_skipme"] or row["text"]) for row in rows_of(tmp_path / "out")]
+    assert found == [("lost+found", "unreadable"), ("names-only", "unreadable"), ("take.wav", text)]
+
+
+def test_codecs_do_not_pile_up_though_python_never_collects_them(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "COLLECT_EVERY", 8)
+    for name in numbered(2, 4):
+        record(tmp_path / "in" / f"{name}.wav", name, name)
+    gc.disable()
+    try:
+        assert len(curate(demo, tmp_path / "in", tmp_path / "out")) == 8
+        assert sum(type(one) is av.filter.Graph for one in gc.get_objects()) < 16  # of 20
+    finally:
+        gc.enable()
 
 
 def test_it_needs_neither_torch_nor_ray_and_names_a_missing_extra(demo, tmp_path):

@@ -11,6 +11,7 @@ import soundfile
 from curating import CLIPS, numbered, record
 
 from nemo2onnx.config import stamps
+from nemo2onnx.curate import wer
 from nemo2onnx.curate.hallucination import hallucinations
 from nemo2onnx.curate.label import Prediction, label
 from nemo2onnx.curate.opus import write_opus
@@ -152,6 +153,9 @@ LOOP = "no no no no no"
         (LOOP, LOOP, "es", "es-ES", 2, ("hallucination", "fallback", "", 0)),
         ("good talk", "guten tag", "en", "de-DE", 1, ("language_mismatch", "fallback", "", 100)),
         ("good talk", "good talk", "en", "de-DE", 0.9, ("", "primary", "good talk", 0)),
+        ("um um um um um", "hmm hmm hmm hmm", "en", "", 2, ("hallucination", "primary", "", 0)),
+        ("Yeah.", "\u042f.", "", "de-DE", 0.6, ("uncertain_language", "primary", "", 100)),
+        ("Yeah.", "Yes.", "", "en-US", 0.6, ("", "primary", "Yeah.", 100)),
         ("good talk", "good talk", "cy", "", 2, ("unsupported_language", "primary", "", 0)),
         ("the \u201cB B C\u201d .", "the BBC", "en", "", 2, ("", "primary", "the BBC.", 0)),
     ],
@@ -164,6 +168,20 @@ def test_the_best_prediction_and_the_reason(primary, fallback, declared, detecte
     row = label(predictions, seconds, declared, SETTINGS)
     assert (row["_skipme"], row["best_prediction_source"], row["text"], row["wer_pct"]) == expected
     assert (row["primary_model_prediction"], row["fallback_model_prediction"]) == (primary, fallback)
+
+
+@pytest.mark.parametrize("seconds, expected", [(0.6, (None, "english")), (1, ("ru-RU", "prompted"))])
+def test_a_tag_gives_the_language_only_from_a_second_on(seconds, expected):
+    english, prompted = frozenset({"en"}), frozenset({"en", "ru"})
+    predictions = [Prediction("english", english, "Okay."), Prediction("prompted", prompted, "Okay.", "ru-RU")]
+    row = label(predictions, seconds, "", SETTINGS)
+    assert (row.get("lang"), row["labelled_by"], row["text"], row["detected_lang"]) == (*expected, "Okay.", "ru-RU")
+
+
+def test_a_given_transcript_is_scored_up_to_a_limit(monkeypatch):
+    monkeypatch.setattr(wer, "MOST_WORDS", 4)
+    assert wer.given_wer_pct("a red apple fell", ["a bad", "apple fell"], "en") == 25
+    assert wer.given_wer_pct("a red apple fell down", ["a bad", "apple fell"], "en") is None
 
 
 def test_a_bundle_cannot_vouch_for_itself_and_disagreement_rejects_only_on_request():
@@ -183,6 +201,10 @@ def test_a_bundle_cannot_vouch_for_itself_and_disagreement_rejects_only_on_reque
         ("a U S A trip to the U K's coast", "a USA trip to the UK's coast"),
         ("two G P Us, three C Ds and A I", "two GPUs, three CDs and AI"),
         ("at the B B C I'm told I I was late", "at the BBC I'm told I I was late"),
+        ("option A I guess, vitamin C I think", "option A I guess, vitamin C I think"),
+        ("the B B C I think, or plan B I, uh, I I hope", "the BBC I think, or plan B I, uh, I I hope"),
+        ("the F B I and I B M agree", "the FBI and IBM agree"),
+        ("A U S citizen. A B C said so.", "A U S citizen. ABC said so."),
         ("Plan B Is fine", "Plan B Is fine"),
         ("il y a un T G V", "il y a un TGV"),
         ("AM I A FOOL", "AM I A FOOL"),
@@ -190,7 +212,11 @@ def test_a_bundle_cannot_vouch_for_itself_and_disagreement_rejects_only_on_reque
     ],
 )
 def test_cleaning_and_abbreviations(text, expected):
-    assert merge_abbreviations(clean(text, SETTINGS.text)) == expected
+    assert merge_abbreviations(clean(text, SETTINGS.text), "", SETTINGS.text) == expected
+
+
+def test_only_english_has_a_capital_for_a_pronoun():
+    assert merge_abbreviations("die K I lernt", "de-DE", SETTINGS.text) == "die KI lernt"
 
 
 def test_tidying_is_idempotent_and_merging_keeps_every_letter():
@@ -199,7 +225,7 @@ def test_tidying_is_idempotent_and_merging_keeps_every_letter():
         text = " ".join(rng.choice(["A", "B", "I", "a", "Ds", "I'm", "word", "é", "Я", ",", "...", "(x)", "5"], 8))
         cleaned = clean(text, SETTINGS.text)
         assert clean(cleaned, SETTINGS.text) == cleaned
-        assert merge_abbreviations(cleaned).replace(" ", "") == cleaned.replace(" ", "")
+        assert merge_abbreviations(cleaned, "en", SETTINGS.text).replace(" ", "") == cleaned.replace(" ", "")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.curate.earlier import REPLACED
 from nemo2onnx.curate.label import ROLES, UNSUPPORTED
 from nemo2onnx.curate.language import TAG
 from nemo2onnx.curate.output import MANIFEST
@@ -62,6 +63,10 @@ def _warnings(result: Result) -> Iterator[str]:
     if result.ignored:
         others = ", ".join(f"{count} {suffix}" for suffix, count in result.ignored.most_common())
         yield f"these files were not taken for recordings: {others}. A manifest can name any file."
+    if result.replaced:
+        yield f"{result.replaced} changed and were curated again. Their earlier segments and rows are in {REPLACED}/."
+    if result.left_out:
+        yield f"{result.left_out} curated earlier are no longer listed. Their rows return if you list them again."
     reasons = result.summary["rejected"]["by_reason"]
     if lost := sum(reasons[reason]["rows"] for reason in (MISSING, UNREADABLE) if reason in reasons):
         yield f"{lost} missing or unreadable. Their rows say why, and the same command tries them again."

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.curate.hallucination import hallucinations
-from nemo2onnx.curate.language import code_of, contradicts
+from nemo2onnx.curate.language import code_of, differs
 from nemo2onnx.curate.settings import Choice, Settings
 from nemo2onnx.curate.text import clean, merge_abbreviations
+from nemo2onnx.curate.wer import verbatim_wer_pct, wer_pct
 from nemo2onnx.speech.manifest import MODEL_LABELLED, SKIP, Fields
-from nemo2onnx.speech.words import plain_words, word_errors, words
+from nemo2onnx.speech.words import plain_words
 
 ROLES = ("primary", "fallback")
 NOTES = "additional_notes"
@@ -24,24 +24,24 @@ class Prediction:
     language: str = ""  # that a prompted bundle tagged
 
 
-def wer_pct(expected: str, heard: str, language: str) -> float:
-    """Of characters, where the script has no spaces. Against no words at all, any word makes it 100."""
-    errors, count = word_errors(expected, heard, language or AUTO), len(words(expected, language or AUTO))
-    return round(100 * errors / (count or errors or 1), 2)
-
-
 def label(predictions: list[Prediction], seconds: float, declared: str, settings: Settings) -> Fields:
     detected = next((prediction.language for prediction in predictions if prediction.language), "")
-    is_mismatch = contradicts(detected, declared, seconds, settings.language)
-    language = detected if is_mismatch else declared or detected
+    trusted = detected if seconds >= settings.language.min_seconds else ""
+    is_mismatch = differs(trusted, declared)
+    language = trusted if is_mismatch else declared or trusted
     flags = [_flags(prediction, seconds, language, settings) for prediction in predictions]
     notes = {role: ", ".join(found) for role, found in zip(ROLES, flags, strict=True) if found}
     primary, fallback = predictions
     cleaned = [clean(prediction.text, settings.text) for prediction in predictions]
-    abbreviated = [merge_abbreviations(text) if settings.text.merge_abbreviations else text for text in cleaned]
+    abbreviated = [merge_abbreviations(text, language, settings.text) for text in cleaned]
     difference = wer_pct(abbreviated[0], abbreviated[1], language)
+    agree = verbatim_wer_pct(abbreviated[0], abbreviated[1]) <= settings.choice.rescue_wer_pct
     # A bundle that is given twice is no second opinion.
-    best, reason = choose(flags, None if primary.bundle == fallback.bundle else difference, settings.choice)
+    best, reason = choose(flags, None if primary.bundle == fallback.bundle else difference, agree, settings.choice)
+    # If a doubtful tag is right, a bundle that lacks its language wrote nonsense. If it is wrong, the tagger did.
+    is_unknown_to_one = any(code_of(detected) not in prediction.known_languages for prediction in predictions)
+    if detected and not language and is_unknown_to_one and not agree and not reason:
+        reason, notes["language"] = "uncertain_language", f"too short to trust {detected}, and the bundles disagree"
     if flags[best] and not reason:
         notes["choice"] = "both are flagged, but they agree"
     if is_mismatch:
@@ -69,14 +69,14 @@ def language_fields(language: str) -> Fields:
     return dict.fromkeys(("lang", "source_lang", "target_lang"), language) if language else {}
 
 
-def choose(flags: list[list[str]], difference: float | None, settings: Choice) -> tuple[int, str]:
+def choose(flags: list[list[str]], difference: float | None, agree: bool, settings: Choice) -> tuple[int, str]:
     """The better prediction's index, and why even that one is rejected, if it is."""
     best = min(range(len(flags)), key=lambda n: (UNSUPPORTED in flags[n], EMPTY in flags[n], bool(flags[n])))
     if flags[best] in ([EMPTY], [UNSUPPORTED]):
         return best, flags[best][0]
     if difference is None or [UNSUPPORTED] in flags:  # there is no second opinion
         return best, "hallucination" if flags[best] else ""
-    if flags[best] and ([EMPTY] in flags or difference > settings.rescue_wer_pct):
+    if flags[best] and ([EMPTY] in flags or not agree):
         return best, "hallucination"
     return best, "disagreement" if settings.max_wer_pct is not None and difference > settings.max_wer_pct else ""
 

@@ -40,7 +40,3 @@ def prompt_for(language: str, bundle: Bundle) -> str | None:
 
 def differs(detected: str, declared: str) -> bool:
     return bool(detected and declared) and code_of(detected) != code_of(declared)
-
-
-def contradicts(detected: str, declared: str, seconds: float, settings: Language) -> bool:
-    return differs(detected, declared) and seconds >= settings.min_seconds

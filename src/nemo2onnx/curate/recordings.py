@@ -41,13 +41,28 @@ class Recording:
     def is_wanted(self) -> bool:
         return self.duplicate_of is None and not self.fields.get(SKIP)
 
-    def fingerprint(self) -> str | None:
-        """It changes with whatever shapes the recording's rows. None if there is no such file."""
+    @property
+    def request(self) -> str:
+        """It changes with whatever shapes the recording's rows, besides its file."""
+        return digest(self.row.offset, self.row.duration, self.row.language, self.row.text)
+
+    @property
+    def place(self) -> str:
+        """The same however the source was reached, and after the file has gone."""
+        path = self.row.path
+        return str(path if "\0" in str(path) else Path(os.path.realpath(path.parent), path.name))
+
+    def stamp(self) -> tuple[int, int] | None:
+        """Its file's size and time, if that is a plain file."""
         if not os.path.isfile(self.row.path):  # noqa: PTH113, as Path.is_file raises on some names
             return None
-        row, status = self.row, self.row.path.stat()
-        file = (str(row.path.resolve()), status.st_size, status.st_mtime_ns)
-        return digest(file, row.offset, row.duration, row.language, row.text)
+        status = self.row.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+
+def in_folder(root: Path, relative: str, language: str) -> Recording:
+    row = Row(root.absolute() / relative, "", 0.0, None, 0, language)
+    return Recording(row, {"audio_filepath": relative}, relative)
 
 
 def digest(*values: object) -> str:
@@ -91,15 +106,24 @@ def _id(row: Row, fields: Fields, place: str) -> str | int:
 
 
 def _walk(root: Path, ignored: Counter[str]) -> Iterator[tuple[Row, Fields]]:
-    """In order of name, without hidden files and earlier output."""
+    """In order of name, without hidden files and earlier output. A subfolder that is closed stands for its files."""
 
     def files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-        for name in sorted(os.listdir(folder)):  # noqa: PTH208, as names take less memory than paths
+        try:
+            if folder != root and (folder / RECIPE).exists():
+                return
+            names = sorted(os.listdir(folder))  # noqa: PTH208, as names take less memory than paths
+        except OSError as error:
+            if folder == root:
+                raise UserError(f"Cannot read {root}: {error.strerror}.") from error
+            yield folder
+            return
+        for name in names:
             path = folder / name
             if name.startswith("."):
                 continue
-            if path.is_dir():
-                if path.resolve() not in above and not (path / RECIPE).exists():
+            if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises on a link into a closed folder
+                if path.resolve() not in above:
                     yield from files(path, above | {path.resolve()})
             elif path.suffix[1:].lower() in SUFFIXES:
                 yield path
@@ -108,6 +132,7 @@ def _walk(root: Path, ignored: Counter[str]) -> Iterator[tuple[Row, Fields]]:
 
     number, root = 0, root.absolute()
     for number, path in enumerate(files(root, frozenset([root.resolve()])), start=1):
-        yield Row(path, "", 0.0, None, number), {"audio_filepath": path.relative_to(root).as_posix()}
+        found = in_folder(root, path.relative_to(root).as_posix(), "")
+        yield replace(found.row, line=number), found.fields
     if not number:
         raise UserError(f"{root} holds no recordings. If theirs is an unusual suffix, list them in a manifest.")

@@ -1,7 +1,8 @@
 """A recording's rows in the manifest: at least one, whatever became of it."""
 
-import os.path
+import stat
 from collections.abc import Iterator
+from pathlib import Path
 
 from nemo2onnx.curate.journal import Journal, Outcome
 from nemo2onnx.curate.label import NOTES, language_fields
@@ -39,14 +40,26 @@ def _own_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -
         yield rejected("already_rejected", f"the input says: {recording.fields[SKIP]}")
     elif recording.duplicate_of is not None:
         yield rejected("duplicate", f"the same audio as {recording.duplicate_of}")
-    elif outcome is None and os.path.exists(recording.row.path):  # noqa: PTH110, as Path.exists raises on some names
-        yield rejected(UNREADABLE, "it is not a plain file, or it appeared during the run")
     elif outcome is None:
-        yield rejected(MISSING, "there is no such file")
+        yield rejected(*_why_not_read(recording.row.path))
     else:
-        yield from journal.rows(outcome.fingerprint)
+        yield from journal.rows()
         if outcome.problem:
-            read = f" The first {outcome.seconds:g} s were curated." if outcome.seconds else ""
-            yield rejected(UNREADABLE, outcome.problem + read)
+            reason, note = (UNREADABLE, outcome.problem) if recording.stamp() else _why_not_read(recording.row.path)
+            yield rejected(
+                reason, note + (f" The first {outcome.seconds:g} s were curated." if outcome.seconds else "")
+            )
         elif not outcome.segments:
             yield rejected("vad_empty", "no speech was found", outcome.seconds)
+
+
+def _why_not_read(path: Path) -> tuple[str, str]:
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except PermissionError:
+        return UNREADABLE, "Its folder cannot be opened."
+    except (OSError, ValueError):
+        return MISSING, "There is no such file."
+    if is_folder:
+        return UNREADABLE, "It is a folder, and was not searched."
+    return UNREADABLE, "It is not a plain file, or it appeared during the run."

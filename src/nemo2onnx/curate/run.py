@@ -1,8 +1,8 @@
 """Curate every recording that is not finished yet, in this process or on Ray."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from nemo2onnx.cluster.session import check_ray, ray_session
 from nemo2onnx.cluster.tasks import map_on_ray, worker_bytes
+from nemo2onnx.curate.earlier import EarlierWork
 from nemo2onnx.curate.journal import Journal
 from nemo2onnx.curate.label import ROLES
 from nemo2onnx.curate.output import claimed, gather
@@ -29,6 +30,8 @@ class Result:
     effort: Effort  # of this run
     bundles: list[Bundle]
     ignored: Counter[str]  # the other files of a folder, by suffix
+    replaced: int  # recordings whose earlier work was set aside
+    left_out: int  # recordings with work in the output that the source no longer lists
 
 
 def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
@@ -44,15 +47,17 @@ def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
         check_ray(ray)
     # A first pass finds any mistake in the input before anything is written.
     effort, ignored = Effort(), Counter[str]()
-    total = sum(1 for _ in _unfinished(recordings(source, language, ignored), task.out))
-    with claimed(task.out, recipe):
-        if total:
+    deque(recordings(source, language, ignored), maxlen=0)
+    earlier = EarlierWork(task.out, source, language)
+    with closing(earlier), claimed(task.out, source, recipe, earlier.adopt):
+        if total := sum(1 for _ in _unfinished(recordings(source, language), task.out)):
             work, jobs = partial(curate_recording, task), _unfinished(recordings(source, language), task.out)
             with ray_session(ray) if ray else nullcontext():
                 done = map_on_ray(work, jobs, task.threads, worker_bytes(*bundles)) if ray else map(work, jobs)
                 for one in tqdm(done, total=total, unit="recording", leave=False, disable=None):
                     effort.add(one)
-        return Result(gather(task.out, recordings(source, language)), effort, bundles, ignored)
+        summary = gather(task.out, earlier.with_removed())
+    return Result(summary, effort, bundles, ignored, earlier.replaced, earlier.left_out)
 
 
 def _identity(bundle: Bundle) -> dict[str, str]:
@@ -60,8 +65,7 @@ def _identity(bundle: Bundle) -> dict[str, str]:
     return {"name": bundle.name, "digest": digest(*map(bundle.manifest.get, ("source", "settings", "quantization")))}
 
 
-def _unfinished(listed: Iterable[Recording], out: Path) -> Iterator[tuple[Recording, str]]:
+def _unfinished(listed: Iterable[Recording], out: Path) -> Iterator[Recording]:
     for recording in listed:
-        fingerprint = recording.fingerprint() if recording.is_wanted else None
-        if fingerprint and not Journal(out, recording).is_finished(fingerprint):
-            yield recording, fingerprint
+        if recording.is_wanted and recording.stamp() and not Journal(out, recording.name).is_finished(recording):
+            yield recording

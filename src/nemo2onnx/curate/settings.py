@@ -85,6 +85,7 @@ class Choice(Step):
 class Text(Step):
     substitutions: tuple[Annotated[tuple[Pattern[str], str], AfterValidator(_usable)], ...]
     merge_abbreviations: bool
+    abbreviations: tuple[str, ...]
 
 
 class Settings(Step):

@@ -1,5 +1,6 @@
 """Take one recording through every step. This is all that runs on a Ray worker, and the same in-process."""
 
+import gc
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,17 +9,20 @@ from pathlib import Path
 from nemo2onnx.api import Model
 from nemo2onnx.arrays import Floats
 from nemo2onnx.curate.journal import Journal, Outcome
-from nemo2onnx.curate.label import Prediction, label, wer_pct
+from nemo2onnx.curate.label import Prediction, label
 from nemo2onnx.curate.language import differs, known_languages, prompt_for, usable_name
 from nemo2onnx.curate.opus import write_opus
 from nemo2onnx.curate.recordings import RECIPE, Recording
 from nemo2onnx.curate.segments import MS, Segment, Segmenter
 from nemo2onnx.curate.settings import Settings
 from nemo2onnx.curate.voice import VoiceDetector
+from nemo2onnx.curate.wer import given_wer_pct
 from nemo2onnx.errors import UserError
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, stream_span
 from nemo2onnx.speech.manifest import Fields, Row
 from nemo2onnx.speech.progress import with_progress
+
+COLLECT_EVERY = 64  # segments and recordings
 
 
 @dataclass(frozen=True)
@@ -47,31 +51,33 @@ class Worker:
             raise UserError(f"There is no {task.out / RECIPE}. Every node must see the same files at the same paths.")
         self.task, self._detector = task, VoiceDetector()
         self._models = [Model(path, task.threads) for path in task.bundles]
-        self._recognising_seconds = 0.0
+        self._recognising_seconds, self._files_done = 0.0, 0
 
-    def curate(self, recording: Recording, fingerprint: str) -> Effort:
+    def curate(self, recording: Recording) -> Effort:
         """Safe to repeat: it carries on from the last segment that was logged."""
         start, busy_before = time.perf_counter(), self._model_seconds()
         language = usable_name(recording.row.language, (model.bundle for model in self._models))
-        row, journal = replace(recording.row, language=language), Journal(self.task.out, recording)
+        row, journal = replace(recording.row, language=language), Journal(self.task.out, recording.name)
         segmenter, resumed_at, problems = Segmenter(self.task.settings.segments), 0, list[str]()
-        with journal.opened(fingerprint) as log:
-            if journal.is_finished(fingerprint):
+        with journal.opened() as log:
+            if journal.is_finished(recording):
                 return Effort()
-            count, logged = 0, journal.rewind(log)
+            count, logged = 0, journal.rewind(log, recording)
             for count, segment in enumerate(segmenter.segments(self._detector.blocks(_readable(row, problems))), 1):
                 if count > logged:
                     journal.append(log, count - 1, self._curate_segment(segment, row, journal.audio(count - 1)))
                 else:
                     resumed_at = segment.start_ms * MS + len(segment.samples)
+            # A given transcript has no times, so it is held against the whole recording.
+            heard = (fields["abbreviated_text"] for fields in journal.rows())
             outcome = Outcome(
-                fingerprint=fingerprint,
                 seconds=segmenter.heard / SAMPLE_RATE,
                 segments=count,
-                given_wer_pct=_given_wer_pct(row, journal.rows(fingerprint)) if row.text and not problems else None,
+                given_wer_pct=given_wer_pct(row.text, heard, language) if row.text and not problems else None,
                 problem="".join(problems),
             )
             journal.finish(log, outcome)
+        self._free_codecs()
         seconds = (segmenter.heard - resumed_at) / SAMPLE_RATE
         return Effort(1, seconds, self._model_seconds() - busy_before, time.perf_counter() - start)
 
@@ -80,6 +86,7 @@ class Worker:
         start_ms, length_ms = round(row.offset * 1000) + segment.start_ms, len(segment.samples) // MS
         # The bundles hear the saved file, as whatever uses the manifest will.
         saved = read_audio(path)
+        self._free_codecs()
         predictions = [self._predict(model, saved, row.language) for model in self._models]
         fields = label(predictions, length_ms / 1000, row.language, self.task.settings)
         span = {"start_ms": start_ms, "end_ms": start_ms + length_ms, "sample_rate": SAMPLE_RATE}
@@ -96,6 +103,15 @@ class Worker:
         self._recognising_seconds += time.perf_counter() - start
         return Prediction(model.bundle.name, known_languages(model.bundle, settings), transcript.text, detected)
 
+    def _free_codecs(self) -> None:
+        """PyAV leaves a reference cycle for each file, with up to 300 kB of native memory in it.
+
+        Python does not see that size, and by itself all but never collects the cycles that reach its oldest generation.
+        """
+        self._files_done += 1
+        if not self._files_done % COLLECT_EVERY:
+            gc.collect()
+
     def _model_seconds(self) -> float:
         return self._recognising_seconds + self._detector.busy_seconds
 
@@ -103,12 +119,12 @@ class Worker:
 _worker: Worker | None = None
 
 
-def curate_recording(task: Task, job: tuple[Recording, str]) -> Effort:
+def curate_recording(task: Task, recording: Recording) -> Effort:
     """A process keeps its models from one recording to the next."""
     global _worker
     if _worker is None or _worker.task != task:
         _worker = Worker(task)
-    return _worker.curate(*job)
+    return _worker.curate(recording)
 
 
 def _readable(row: Row, problems: list[str]) -> Iterator[Floats]:
@@ -117,8 +133,3 @@ def _readable(row: Row, problems: list[str]) -> Iterator[Floats]:
         yield from with_progress(stream_span(row.path, row.offset, row.duration), row.path.name)
     except UserError as error:
         problems.append(str(error))
-
-
-def _given_wer_pct(row: Row, segments: Iterator[Fields]) -> float:
-    """A given transcript has no times, so it is held against the whole recording."""
-    return wer_pct(row.text, " ".join(segment["abbreviated_text"] for segment in segments), row.language)

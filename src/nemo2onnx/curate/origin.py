@@ -1,0 +1,38 @@
+"""What a recording's rows were made from, so that its file is known again wherever it has moved."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from nemo2onnx.curate.recordings import Recording
+from nemo2onnx.files import sha256_of
+
+
+class Origin(BaseModel):
+    listed_as: str  # in the manifest or the folder
+    place: str
+    stamp: tuple[int, int]
+    sha256: str
+    request: str
+
+    @classmethod
+    def of(cls, recording: Recording, earlier: "Origin | None" = None) -> Self:
+        """The file is not read if it looks as it did for `earlier`."""
+        place, stamp = recording.place, recording.stamp() or (0, 0)
+        is_known = earlier and earlier.sha256 and (earlier.place, earlier.stamp) == (place, stamp)
+        try:
+            sha256 = earlier.sha256 if earlier and is_known else _checksum(place, stamp)
+        except OSError:  # the decoder will say why
+            sha256 = ""
+        listed_as = recording.fields["audio_filepath"]
+        return cls(listed_as=listed_as, place=place, stamp=stamp, sha256=sha256, request=recording.request)
+
+    def describes(self, recording: Recording) -> bool:
+        return (self.place, self.request) == (recording.place, recording.request)
+
+
+@lru_cache(maxsize=256)  # a manifest may list many spans of one file
+def _checksum(place: str, _stamp: tuple[int, int]) -> str:
+    return sha256_of(Path(place))
