@@ -41,7 +41,7 @@ class Environment:
 
     def __init__(self, root):
         self.root = root
-        venv.create(root, symlinks=True)
+        venv.create(root, symlinks=False)  # so that the command's `python3` is not the stages' `python`
         (root / "home").mkdir()
         self.locale = compiled_locale(root / "home", "de_DE", "ISO-8859-1")
         if not CLEAN:
@@ -49,7 +49,7 @@ class Environment:
 
     def install(self, requirement):
         options = [] if CLEAN else ["--no-deps", "--no-compile"]
-        pip = [sys.executable, "-m", "pip", "--python", self.root / "bin/python"]
+        pip = [sys.executable, "-m", "pip", "--python", self.root / "bin/python3"]
         command(self.root, *pip, "install", *options, requirement, PYTHONPATH="")
 
     def run(self, folder, *arguments):

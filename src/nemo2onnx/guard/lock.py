@@ -6,7 +6,6 @@ and a stage holds a lock on it. Neither outlives its process, so a killed build 
 
 import fcntl
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,17 +20,26 @@ from nemo2onnx.workspace import Workspace
 Arguments = ParamSpec("Arguments")
 PATIENCE_SECONDS = 10  # for the stage of a killed build to end
 BUSY = "Another build is using this workspace{}. Wait for it to end, or use a second workspace."
+LOCK_FILE = ".dvc/tmp/nemo2onnx.lock"
+SHELLS = {"sh", "ash", "bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh"}
 
 
-def stage_driver() -> psutil.Process:
-    """The DVC that started this stage, perhaps through a shell, or else this process."""
-    this = psutil.Process()
+def stage_driver(workspace: Workspace) -> psutil.Process:
+    """The DVC that started this stage, perhaps through a shell, or else this process.
+
+    Its program cannot tell: `python` and `python3` are separate files in some environments.
+    """
+    this, drivers = psutil.Process(), []
     if "DVC_STAGE" in os.environ:
-        for parent in this.parents()[:2]:
+        path, shells = workspace.root / LOCK_FILE, {*SHELLS, Path(os.environ.get("SHELL", "sh")).name}
+        named = path.read_text() if path.exists() else None
+        for parent in this.parents():
             with suppress(psutil.Error):
-                if parent.exe() == os.path.realpath(sys.executable):
+                if _identity(parent) == named:
                     return parent
-    return this
+                if parent.name() not in shells:
+                    drivers.append(parent)
+    return drivers[0] if drivers else this
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -58,7 +66,7 @@ def owning_workspace(command: Callable[Concatenate[Workspace, Arguments], None])
 @contextmanager
 def locked(workspace: Workspace, driver: psutil.Process) -> Iterator[Path]:
     """A forked process shares the lock."""
-    path, deadline = workspace.root / ".dvc/tmp/nemo2onnx.lock", time.monotonic() + PATIENCE_SECONDS
+    path, deadline = workspace.root / LOCK_FILE, time.monotonic() + PATIENCE_SECONDS
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         while not _try_lock(file.fileno()):

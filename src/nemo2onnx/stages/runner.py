@@ -23,8 +23,8 @@ def main(stage: str) -> None:
         from nemo2onnx.guard.lock import locked, stage_driver
         from nemo2onnx.guard.supervisor import fork_worker, worker_errors
 
-        workspace, driver, key = Workspace.find(Path.cwd()), stage_driver(), "".join(sys.argv[1:2])
-        label = f"{stage} {key}".strip()
+        workspace, key = Workspace.find(Path.cwd()), "".join(sys.argv[1:2])
+        driver, label = stage_driver(workspace), f"{stage} {key}".strip()
         with locked(workspace, driver):
             _clear_scratch(workspace)  # what a killed stage left
             if (status := fork_worker(label, driver, lambda: _clear_scratch(workspace))) is not None:
