@@ -19,7 +19,7 @@ from nemo2onnx.cli.table import build_table
 from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, INTERRUPTED, TRY_LATER, Unavailable, UserError, explained
 from nemo2onnx.files import read_json
-from nemo2onnx.guard.repair import recover_from_kill
+from nemo2onnx.guard.repair import drop_damaged_objects, recover_from_kill
 from nemo2onnx.guard.room import TARGETS_VARIABLE
 from nemo2onnx.release.listing import refresh_listing
 from nemo2onnx.sharing.remote import pull_finished_work, stale_stages
@@ -38,6 +38,7 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
             recover_from_kill(workspace, repo)
+            drop_damaged_objects(workspace)
             yield repo
     except DvcException as error:
         raise UserError(" ".join(str(error).split())) from error

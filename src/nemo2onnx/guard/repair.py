@@ -1,7 +1,8 @@
 """Mend what DVC would trust or stop at. What is taken away is kept in `artifacts/damaged/`."""
 
+import itertools
 import os
-import shutil
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,21 @@ from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from dvc_data.hashfile.hash import hash_file
 from voluptuous import Invalid
 
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import link_or_copy
 from nemo2onnx.workspace import Workspace
+
+CONFLICTED = (
+    "dvc.lock has merge conflicts. Merge it stage by stage with:\n"
+    "git config merge.nemo2onnx.driver 'nemo2onnx merge-lock %O %A %B' && git checkout --merge dvc.lock"
+)
 
 
 def drop_damaged_objects(workspace: Workspace) -> None:
     """DVC trusts any read-only object in its cache, and writing into an output writes into the linked object.
 
-    Its record of hashes goes by inode, size and time, so only an object that was written to is read again.
+    One that was left writable it deletes on sight, so this comes before any other use of the cache.
+    DVC's record of hashes goes by inode, size and time, so only an object that was written to is read again.
     """
     with Repo(str(workspace.root)) as repo:
         cache = repo.cache.local
@@ -45,10 +54,15 @@ def recover_from_kill(workspace: Workspace, repo: Any) -> None:
     except FileNotFoundError:
         pass
     except (yaml.YAMLError, Invalid):
+        if re.search(rb"(?m)^(<{7}|={7}|>{7})", lock_file.read_bytes()):
+            raise UserError(CONFLICTED) from None
         _set_aside(workspace, lock_file, Path(lock_file.name), "is damaged")
 
 
 def _set_aside(workspace: Workspace, path: Path, name: Path, reason: str) -> None:
-    kept = workspace.output("damaged", *name.parent.parts) / name.name
-    shutil.move(path, kept)
+    first = workspace.output("damaged", *name.parent.parts) / name.name
+    numbered = (first.with_name(f"{first.name}.{number}") for number in itertools.count(2))
+    kept = next(itertools.filterfalse(Path.exists, itertools.chain([first], numbered)))
+    link_or_copy(path, kept)  # moving a symbolic link would keep nothing
+    path.unlink()
     print(f"{os.path.relpath(path)} {reason}, and will be made anew. It is kept as {os.path.relpath(kept)}.")
