@@ -8,6 +8,7 @@ import shutil
 import sys
 import sysconfig
 import tarfile
+import tomllib
 import venv
 from pathlib import Path
 
@@ -98,6 +99,12 @@ def released(tmp_path):
         archive.extractall(tmp_path / "old", filter="data")
     git(tmp_path / "old", "init")
     return Sandbox(tmp_path / "old")
+
+
+def test_the_version_is_past_the_released_one_or_pip_would_skip_the_upgrade():
+    version = tomllib.loads((TEMPLATE / "pyproject.toml").read_text())["project"]["version"]
+    assert [*map(int, version.split("."))] > [0, 1, 0]
+    assert f"nemo2onnx-{version}-py3" in (TEMPLATE / "docs/sharing.md").read_text()
 
 
 def test_a_workspace_of_the_first_release_is_brought_up_to_date(released):
