@@ -6,6 +6,7 @@ import onnx
 import pytest
 from workspaces import command
 
+from nemo2onnx.cli import configure
 from nemo2onnx.config.builds import matching
 from nemo2onnx.config.compose import compose
 from nemo2onnx.errors import UserError
@@ -22,6 +23,13 @@ def test_only_a_pattern_that_names_them_asks_for_them(fresh):
     assert not [key for key in fresh.settings.builds if "cached" in key]
     assert not [key for key in matching(conf, ["int8", "240ms", "unified*", "int8-streaming-560ms"]) if "cached" in key]
     assert matching(conf, ["cached"]) == [f"unified-{tier}ms-cached-int8" for tier in (1120, 240, 560)]
+
+
+def test_a_pattern_forgets_every_build_that_it_names(fresh, monkeypatch):
+    monkeypatch.chdir(fresh.root)
+    fresh.configure(request=[KEY, "unified-240ms-int4", "eou-160ms-int4", "tdt-v2-offline-int4", "eou-160ms-fp16"])
+    configure.run(reset=False, forget=["unified", "int4"])
+    assert fresh.settings.requested == ("eou-160ms-fp16",)
 
 
 def test_a_cached_tier_is_packed_apart_and_refused_once_it_changes_words(sandbox):

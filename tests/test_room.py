@@ -69,6 +69,11 @@ def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path):
     (message,) = errors(done.stdout)
     assert re.search(r"@eou\S* needs about [\d.]+ GB of memory, and can have 2.0 GB", message)
     assert not workspace.nemo_file("eou").exists()
+    assert "--forget" not in done.stdout
+
+    workspace.configure(request=["eou-160ms-fp16"])
+    done = command(workspace.root, "sh", "-c", "ulimit -d 5000000; nemo2onnx build", check=False)
+    assert "`nemo2onnx configure --forget eou-160ms-fp16`" in done.stdout
 
 
 def test_even_a_stand_in_needs_the_memory_that_nemo_loads_in(tmp_path):

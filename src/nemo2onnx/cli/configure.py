@@ -1,8 +1,7 @@
 """`nemo2onnx configure`: the configure stage alone. It needs no readable `params.yaml`, as DVC does."""
 
-from nemo2onnx.config.builds import Extras, matching
+from nemo2onnx.config.builds import Extras, named_by, possible_builds
 from nemo2onnx.config.compose import compose
-from nemo2onnx.config.settings import PRECISIONS
 from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
@@ -12,7 +11,8 @@ from nemo2onnx.workspace import Workspace
 def run(workspace: Workspace, reset: bool, forget: list[str]) -> None:
     conf = compose(workspace.conf, [])
     extras = Extras() if reset else Extras.read(workspace.params)
-    dropped = set(matching(extras.added_to(conf), [p if p.endswith(PRECISIONS) else f"{p}*" for p in forget]))
+    builds = possible_builds(extras.added_to(conf))
+    dropped = {key for pattern in forget for key in named_by(builds, pattern)}
     extras.requested -= dropped
     extras.swept -= dropped
     params = configure(workspace, conf, extras=extras, reset=reset)

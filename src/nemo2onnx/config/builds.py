@@ -71,20 +71,28 @@ def default_builds(conf: Conf) -> list[str]:
     ]
 
 
-def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
+def named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
     """A pattern is whole parts, between dashes, of a build's or an archive's name, with `*` and `?` as in a shell."""
+    if pattern in builds:
+        return [pattern]
+    wide = f"*-{pattern.removesuffix('.tar.bz2')}-*"
+    keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
+    if not keys:
+        raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
+    return keys
+
+
+def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
+    """Of the builds that each pattern names, those that it asks to have made."""
     builds, default, found = possible_builds(conf), default_builds(conf), list[str]()
     in_use = {builds[key].checkpoint for key in default}
     for pattern in patterns:
-        wide = f"*-{pattern.removesuffix('.tar.bz2')}-*"
-        keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
-        if not keys:
-            raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
+        keys = named_by(builds, pattern)
         if "cached" not in pattern:  # an approximation is made only when it is named
             keys = [key for key in keys if conf.variants[builds[key].variant].mode != "cached"] or keys
         # `int8` does not ask to download every checkpoint that has a ready config, nor `560ms` for every precision.
         keys = [key for key in keys if builds[key].checkpoint in in_use] or keys
         if not any(precision in pattern for precision in PRECISIONS) and not pattern.endswith("*"):
             keys = [key for key in keys if key in default] or [key for key in keys if key.endswith("int8")] or keys
-        found += [pattern] if pattern in builds else keys
+        found += keys
     return list(dict.fromkeys(found))

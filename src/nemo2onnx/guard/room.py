@@ -17,7 +17,7 @@ from nemo2onnx.workspace import Workspace
 # How `nemo2onnx build` tells its stages what it was asked for.
 TARGETS_VARIABLE = "NEMO2ONNX_TARGETS"
 IGNORE_VARIABLE = "NEMO2ONNX_IGNORE_ESTIMATES"
-OTHERWISE = f"Free some, or ask for fewer builds. To try all the same, set {IGNORE_VARIABLE}=1."
+MOST_NAMED = 4
 # Any other option of `dvc repro` may narrow what it runs.
 PLAIN_OPTIONS = {"-f", "--force", "-k", "--keep-going", "-q", "--quiet", "-v", "--verbose", "--pull"}
 
@@ -61,14 +61,28 @@ def refuse_without_room(workspace: Workspace, params: Params, stage: str, target
         # What other programs hold now, they may have let go before a later stage.
         there = min(limit, memory.available + swap.free if name == stage else memory.total + swap.total)
         if need.memory > there:
+            advice = _advice(workspace, params, {name})
             raise Unavailable(
-                f"{name} needs about {_size(need.memory)} of memory, and can have {_size(there)}.\n{OTHERWISE}"
+                f"{name} needs about {_size(need.memory)} of memory, and can have {_size(there)}.\n{advice}"
             )
     needed, free = disk_needed(work), shutil.disk_usage(workspace.output()).free
     if needed > free:
+        advice = _advice(workspace, params, set(work))
         raise Unavailable(
-            f"The work still to do needs about {_size(needed)} of disk, and {_size(free)} is free.\n{OTHERWISE}"
+            f"The work still to do needs about {_size(needed)} of disk, and {_size(free)} is free.\n{advice}"
         )
+
+
+def _advice(workspace: Workspace, params: Params, refused: set[str]) -> str:
+    """A build once asked for stays in the pipeline, where it would have every plain build refused too."""
+    stages = {key: refused & build_needs(workspace, params, key).keys() for key in params.builds}
+    extras = {*params.requested, *params.swept}
+    by_default = {name for key in stages.keys() - extras for name in stages[key]}
+    way_out = "ask for fewer builds"
+    if keys := sorted(key for key in extras if stages[key] - by_default):
+        named = " ".join(keys) if len(keys) <= MOST_NAMED else "PATTERN"
+        way_out = f"drop what was asked for with `nemo2onnx configure --forget {named}`"
+    return f"Free some, or {way_out}. To try all the same, set {IGNORE_VARIABLE}=1."
 
 
 def memory_limit(root: Path = Path("/")) -> float:
