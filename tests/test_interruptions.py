@@ -1,6 +1,7 @@
 """Signals, and builds that meet. Each ends in the demo's very archive."""
 
 import os
+import shutil
 import signal
 import time
 from contextlib import suppress
@@ -94,6 +95,16 @@ def test_a_stage_that_the_kernel_kills_is_explained_and_cleared_up(built):
     assert f"package {BUILD} was killed, most likely for lack of memory" in first
     assert "1 of 1 builds were not made" in summary
     assert not built.artifact("scratch").exists()
+
+
+def test_a_failed_evaluation_fails_the_build_but_leaves_its_archive(built):
+    (built.root / "stages/evaluate.py").write_text("raise SystemExit(1)")
+    shutil.rmtree(built.root / ".dvc/cache/runs")
+    built.artifact("evaluation", f"{BUILD}.json").unlink()
+    done = command(built.root, "nemo2onnx", "build", check=False)
+    assert errors(done.stdout) == ["error: Not every build was evaluated. The causes are above."]
+    assert done.returncode == 1
+    assert archive(built).exists()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
     with open_pipeline(workspace, params) as repo:
         targets = [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)]
         pull_finished_work(repo, targets)
-        reproduce(repo, targets)
+        has_succeeded = reproduce(repo, targets)
         has_results = all(workspace.artifact(folder).exists() for folder in ("parity", "evaluation"))
         # Of the builds that there are, without making the others.
         has_report = has_results and reproduce(repo, ["report"], single_item=True)
@@ -63,6 +63,8 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
         raise UserError(f"{len(unbuilt)} of {len(states)} builds were not made. The causes are above.")
     if packed:
         print(f"Archives and SHA256SUMS: {os.path.relpath(workspace.artifact('release'))}")
+    if not has_succeeded:  # an archive does not depend on its evaluation
+        raise UserError("Not every build was evaluated. The causes are above.")
     if not has_report:
         raise UserError("The report was not made. The cause is above.")
 
