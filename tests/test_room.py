@@ -1,13 +1,11 @@
 """Too little disk or memory: refused beforehand where it can be foreseen, and explained where it cannot."""
 
-import os
 import re
-import subprocess
 import sys
 
 import pytest
 from one_build import BUILD, errors, one_build
-from workspaces import Sandbox, command
+from workspaces import Sandbox, command, with_own_mounts
 
 from nemo2onnx.config.params import read_params
 from nemo2onnx.errors import exit_on_error
@@ -15,7 +13,6 @@ from nemo2onnx.files import write_text
 from nemo2onnx.guard.room import IGNORE_VARIABLE, disk_needed, memory_limit, run_targets, work_to_do
 from nemo2onnx.parity.example import run_example
 
-OWN_MOUNTS = ["unshare", "--user", "--map-root-user", "--mount"]
 # The workspace moves to a small file system, which only these commands see.
 FILLING_DISK = f"""
 mount -t tmpfs -o size=16m disk disk && cp -a workspace disk/ && cd disk/workspace || exit
@@ -34,11 +31,9 @@ def needed(workspace, *command_line):
 
 
 def test_a_disk_that_fills(demo, tmp_path):
-    if subprocess.run([*OWN_MOUNTS, "true"], capture_output=True).returncode and not os.environ.get("CI"):
-        pytest.skip("This system allows no private mounts.")
     one_build(tmp_path / "workspace")
     (tmp_path / "disk").mkdir()
-    output = command(tmp_path, *OWN_MOUNTS, "sh", "-c", FILLING_DISK).stdout
+    output = with_own_mounts(tmp_path, FILLING_DISK).stdout
     build, repro, started, forced, again = re.findall(r"(?s)(.*?)--- (\d+)\n", output)
     for text, status in (build, repro):
         (message,) = errors(text)

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from guests.hosting import runtime
 from moto.server import ThreadedMotoServer
-from workspaces import Sandbox, command, commit, git, stages_run
+from workspaces import Sandbox, command, commit, git, stages_run, with_own_mounts
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json, write_json
@@ -65,9 +65,9 @@ def bucket(origin, tmp_path, monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint, name = f"http://127.0.0.1:{server.get_host_and_port()[1]}", uuid.uuid4().hex
-    boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
+    bucket = boto3.resource("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
     origin.edit(".dvc/config", str(use_folder(origin)), f"s3://{name}/builds\nendpointurl = {endpoint}")
-    yield
+    yield bucket
     server.stop()
 
 
@@ -92,6 +92,11 @@ def test_from_s3_a_clone_pulls_one_archive_and_builds_without_redoing_work(origi
     command(origin.root, "dvc", "push", "--with-deps", f"package@{ONE}", f"evaluate@{ONE}")
     commit(origin.root)
     colleague = clone(origin, "colleague")
+    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:GetObject", "Resource": f"arn:aws:s3:::{bucket.name}/*"}
+    bucket.Policy().put(Policy=json.dumps({"Version": "2012-10-17", "Statement": [denial]}))
+    (line,) = command(colleague.root, "nemo2onnx", "pull", ONE, check=False).stdout.splitlines()
+    assert re.fullmatch("error: Cannot read the DVC remote shared: .*(Forbidden|Denied).*", line)
+    bucket.Policy().delete()
     command(colleague.root, "nemo2onnx", "pull", ONE)
     assert offered(colleague) == {ONE}
     assert archive_of(colleague, ONE).read_bytes() == archive_of(origin, ONE).read_bytes()
@@ -139,6 +144,15 @@ def test_an_archive_that_the_remote_lacks_or_has_damaged_is_not_offered(origin):
     assert done.returncode == 1
     assert done.stdout.splitlines()[0] == f"error: The remote has no sound archive of {ONE}, {OTHER}."
     assert not list(colleague.artifact("release").glob("*"))
+
+
+def test_a_pull_that_fills_the_disk_does_not_blame_the_remote(origin):
+    md5 = hashlib.md5((archive := archive_of(origin, ONE)).read_bytes()).hexdigest()
+    shutil.copytree(origin.root / ".dvc/cache/files/md5" / md5[:2], use_folder(origin) / "files/md5" / md5[:2])
+    archive.unlink()
+    script = f"mount -t tmpfs -o size=64k cache .dvc/cache && nemo2onnx pull {ONE}; echo $?"
+    message, status = with_own_mounts(origin.root, script).stdout.splitlines()
+    assert (message.partition(".")[0], status) == ("error: The disk is full", "75")
 
 
 def test_a_build_goes_on_without_a_remote_that_it_cannot_read(origin):

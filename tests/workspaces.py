@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from nemo2onnx.cli import init
 from nemo2onnx.config.builds import Extras
 from nemo2onnx.config.compose import compose
@@ -29,6 +31,14 @@ def command(folder, *arguments, check=True, **variables):
     )
     assert not check or done.returncode == 0, done.stdout
     return done
+
+
+def with_own_mounts(folder, script):
+    """Run a shell script whose mounts nothing else sees."""
+    unshare = ["unshare", "--user", "--map-root-user", "--mount"]
+    if command(folder, *unshare, "true", check=False).returncode and not os.environ.get("CI"):
+        pytest.skip("This system allows no private mounts.")
+    return command(folder, *unshare, "sh", "-c", script)
 
 
 def git(folder, *arguments):

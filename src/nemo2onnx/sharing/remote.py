@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from dvc.exceptions import DownloadError
 from dvc.repo import lock_repo
 from dvc.repo.reproduce import plan_repro
 
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import Unavailable, UserError, disk_full, is_disk_full
 
 
 def has_remote(config: Any) -> bool:
@@ -30,17 +31,25 @@ def pull_finished_work(repo: Any, targets: list[str]) -> None:
         print(f"Pulling the outputs of {len(absent)} stages.", flush=True)
         try:
             pull_stages(repo, absent)
+        except Unavailable:
+            raise
         except UserError as error:
             print(f"{error}\nBuilding without it.", file=sys.stderr)
 
 
 def pull_stages(repo: Any, stages: list[Any]) -> None:
-    """What the remote lacks, or has only a damaged copy of, is left out."""
-    if lacking := [stage.addressing for stage in stages if not _is_cached(stage)]:
-        _fetch(repo, lacking)
+    """What the remote lacks, or has only a damaged copy of, is left out. Any other failure is raised, at the end."""
+    lacking = [stage.addressing for stage in stages if not _is_cached(stage)]
+    failures = _fetch(repo, lacking) if lacking else []
+    if any(map(is_disk_full, failures)):
+        raise disk_full()
     # Only these: DVC deletes an output that it fails to check out.
     if whole := [stage.addressing for stage in stages if _is_cached(stage)]:
         repo.checkout(whole, force=True)
+    if failures:
+        # Without this package's pins, pip searches for many minutes.
+        cause = " ".join(str(failures[0]).split()).replace("'dvc-s3'", "'nemo2onnx[s3]'")
+        raise UserError(f"Cannot read the DVC remote {repo.config['core']['remote']}: {cause}") from failures[0]
 
 
 def stale_stages(repo: Any) -> set[str]:
@@ -50,17 +59,38 @@ def stale_stages(repo: Any) -> set[str]:
         return {s.addressing for s in graph if not s.always_changed and s.changed(allow_missing, list(graph[s]))}
 
 
-def _fetch(repo: Any, targets: list[str]) -> None:
-    name = repo.config["core"]["remote"]
-    for library in ("dvc_data", "dvc_objects"):  # a traceback for each file that fails
+def _fetch(repo: Any, targets: list[str]) -> list[BaseException]:
+    """Returns what went wrong, other than that a file is not there."""
+    with _logged_failures() as failures:
+        try:
+            with suppress(DownloadError):  # it holds only their count
+                repo.fetch(targets, config={"remote": {repo.config["core"]["remote"]: {"verify": True}}})
+        except Exception as error:  # each kind of storage has errors of its own
+            failures.append(error)
+    return failures
+
+
+@contextmanager
+def _logged_failures() -> Iterator[list[BaseException]]:
+    """DVC gives the cause of a failed transfer only to its log, as a traceback for each file."""
+    failures: list[BaseException] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.exc_info and (error := record.exc_info[1]) and not isinstance(error, FileNotFoundError):
+            failures.append(error)
+        return False
+
+    for library in ("dvc_data", "dvc_objects"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    loggers = [logging.getLogger(name) for name in ("dvc_data.hashfile.transfer", "dvc_data.index.fetch")]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+        logger.addFilter(note)
     try:
-        with suppress(DownloadError):
-            repo.fetch(targets, config={"remote": {name: {"verify": True}}})
-    except Exception as error:  # each kind of storage has errors of its own
-        # Without this package's pins, pip searches for many minutes.
-        cause = " ".join(str(error).split()).replace("'dvc-s3'", "'nemo2onnx[s3]'")
-        raise UserError(f"Cannot read the DVC remote {name}: {cause}") from error
+        yield failures
+    finally:
+        for logger in loggers:
+            logger.removeFilter(note)
 
 
 def _is_cached(stage: Any) -> bool:
