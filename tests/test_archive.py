@@ -22,7 +22,7 @@ WEIGHTS = random.Random(0).randbytes(2 * PIECE_BYTES + 5)
 
 @pytest.fixture
 def pack(tmp_path_factory):
-    return partial(write_archive, indexes=tmp_path_factory.mktemp("blocks"))
+    return partial(write_archive, indexes=tmp_path_factory.mktemp("blocks"), scratch=tmp_path_factory.mktemp("scratch"))
 
 
 def decompress_one_stream(compressed):
@@ -120,8 +120,8 @@ def test_memory_does_not_grow_with_the_archive(pack, tmp_path, monkeypatch):
 def test_shared_blocks_are_compressed_once_and_never_trusted(tmp_path, monkeypatch, damage):
     first, second, indexes = tmp_path / "first.tar.bz2", tmp_path / "second.tar.bz2", tmp_path / "blocks"
     files = {"a": b"differs", "weights": WEIGHTS + b"second"}
-    alone = write_archive(files, "second", tmp_path / "alone/second.tar.bz2", tmp_path / "other")
-    write_archive({"weights": WEIGHTS + b"first"}, "first", first, indexes)
+    alone = write_archive(files, "second", tmp_path / "alone/second.tar.bz2", tmp_path / "other", tmp_path)
+    write_archive({"weights": WEIGHTS + b"first"}, "first", first, indexes, tmp_path)
     data, index = first.read_bytes(), indexes / "first.tar.bz2.json"
     if damage == "bit":
         first.write_bytes(data[:9999] + bytes([data[9999] ^ 4]) + data[10000:])
@@ -136,7 +136,7 @@ def test_shared_blocks_are_compressed_once_and_never_trusted(tmp_path, monkeypat
         index.write_text(json.dumps(dict(zip(places, reversed(places.values()), strict=True))))
     compressed, compress = [], bzip2.compress_block
     monkeypatch.setattr(bzip2, "compress_block", lambda piece: compressed.append(len(piece)) or compress(piece))
-    assert write_archive(files, "second", second, indexes) == alone
+    assert write_archive(files, "second", second, indexes, tmp_path) == alone
     assert compressed.count(PIECE_BYTES) == {None: 0, "bit": 1}.get(damage, 2)
 
 

@@ -74,6 +74,7 @@ def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
         assert output.count("Interrupted.") == 1, output
         assert not errors(output)
         assert not workspace.artifact("scratch").exists()
+        assert not list(workspace.artifact("release").glob("*.part"))
     command(workspace.root, "nemo2onnx", "build")
     assert archive(workspace).read_bytes() == archive(demo).read_bytes()
     command(workspace.artifact("release"), "sha256sum", "--check", "SHA256SUMS")

@@ -62,11 +62,13 @@ def test_the_published_plan_gives_the_published_bytes_whatever_is_measured(demo,
     plainest = {
         "NPY_DISABLE_CPU_FEATURES": " ".join(np._core._multiarray_umath.__cpu_dispatch__),
         "ATEN_CPU_CAPABILITY": "default",
+        "XDG_CACHE_HOME": str(sandbox.root / "user-cache"),
         **({"OPENBLAS_CORETYPE": "Nehalem"} if os.uname().machine == "x86_64" else {}),
     }
     script = f"{PROLOGUE}\nworkspace.make({KEY!r}, 'convert', 'export')\nworkspace.make({KEY!r}, 'calibrate')"
     assert "published plan passed its trial" in command(sandbox.root, sys.executable, "-c", script, **plainest).stdout
     assert sandbox.archive(sandbox.settings.builds[KEY].archive).read_bytes() == published.read_bytes()
+    assert not (sandbox.root / "user-cache/nemo2onnx").exists()  # where an interrupted stage would leave the archive
 
 
 def first_layer(manifest):

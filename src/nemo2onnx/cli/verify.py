@@ -12,7 +12,7 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
 from nemo2onnx.release.listing import SUMS, read_sums
 from nemo2onnx.release.published import Manifest, as_folder, read_published
-from nemo2onnx.runtime.bundle import MANIFEST
+from nemo2onnx.runtime.bundle import MANIFEST, cache_folder
 from nemo2onnx.speech.words import word_errors, words
 
 # The gates' widest default. Not the manifest's own limits: an archive does not get to set its test.
@@ -22,7 +22,7 @@ NAMES_SHOWN = 3
 
 def run(archive: Path) -> None:
     findings = [_check_sum(archive)] if archive.is_file() else []
-    with as_folder(archive) as folder:
+    with as_folder(archive, cache_folder()) as folder:
         present = _plain_files(folder, archive)
         manifest = read_published(folder / MANIFEST, archive)
         findings += [_check_files(present, manifest, archive), _check_gates(manifest, archive)]

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import shutil
 import tarfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -19,10 +20,12 @@ from nemo2onnx.release.reuse import SharedBlocks
 MEMBER_MTIME = 1_577_836_800
 
 
-def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destination: Path, indexes: Path) -> str:
+def write_archive(
+    files: Mapping[str, Path | bytes], top_folder: str, destination: Path, indexes: Path, scratch: Path
+) -> str:
     """Pack `files`, keyed by their posix paths inside `top_folder`, and return the archive's SHA-256."""
     members, shared = _members(files, top_folder), SharedBlocks(indexes, destination)
-    temporary = destination.with_name(destination.name + ".part")
+    temporary = scratch / f"{destination.name}.part"  # a killed stage cannot clear up, but its scratch is cleared
     digest = hashlib.sha256()
     try:
         total = sum(map(_size, files.values()))
@@ -36,7 +39,7 @@ def write_archive(files: Mapping[str, Path | bytes], top_folder: str, destinatio
                 for compressed in bzip2.stream(shared.recorded(blocks)):
                     output.write(compressed)
                     digest.update(compressed)
-            temporary.replace(destination)
+            shutil.move(temporary, destination)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from nemo2onnx.errors import UserError
@@ -45,16 +44,15 @@ class Manifest(BaseModel):
 
 
 @contextmanager
-def as_folder(path: Path) -> Iterator[Path]:
+def as_folder(path: Path, scratch: Path) -> Iterator[Path]:
     """Never the copy that `transcribe` keeps, which may have changed since it was unpacked."""
     if not path.exists():
         raise UserError(f"There is nothing at {path}. Give an archive, or the folder that it unpacks to.")
     if path.is_dir():
         yield path
         return
-    # Not in /tmp, which is often memory.
-    with tempfile.TemporaryDirectory(dir=platformdirs.user_cache_path("nemo2onnx", ensure_exists=True)) as scratch:
-        yield unpack(path, Path(scratch))
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        yield unpack(path, Path(folder))
 
 
 def read_published(file: Path, shown_as: Path) -> Manifest:
@@ -71,12 +69,12 @@ def read_published(file: Path, shown_as: Path) -> Manifest:
         raise UserError(f"{shown_as}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
 
-def published_plan(path: Path, checkpoint_sha256: str, precision: str) -> Plan:
+def published_plan(path: Path, checkpoint_sha256: str, precision: str, scratch: Path) -> Plan:
     """`path` is an archive, or a copy of its manifest."""
     if path.suffix == ".json":
         manifest = read_published(path, path)
     else:
-        with as_folder(path) as folder:
+        with as_folder(path, scratch) as folder:
             manifest = read_published(folder / MANIFEST, path)
     if manifest.source.sha256 != checkpoint_sha256:
         raise UserError(f"{path} was made from another checkpoint, whose SHA-256 is {manifest.source.sha256}.")

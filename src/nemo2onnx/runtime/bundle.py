@@ -1,6 +1,5 @@
 """Open a bundle: an archive, or the folder that it unpacks to."""
 
-import hashlib
 import json
 import sys
 import tarfile
@@ -13,6 +12,7 @@ import platformdirs
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.errors import UserError
+from nemo2onnx.files import sha256_of
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.limits import open_tar
 
@@ -57,11 +57,14 @@ class Bundle:
         return str(self.manifest["name"])
 
 
+def cache_folder() -> Path:
+    """Where archives are unpacked outside a workspace. Not /tmp, which is often memory."""
+    return platformdirs.user_cache_path("nemo2onnx", ensure_exists=True)
+
+
 def _unpacked(archive: Path) -> Path:
     """Kept in the user's cache folder, because unpacking a full-size archive takes half a minute."""
-    with archive.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    folder = platformdirs.user_cache_path("nemo2onnx", ensure_exists=True) / digest[:32]
+    folder = cache_folder() / sha256_of(archive)[:32]
     if not folder.exists():
         print(f"Unpacking {archive.name} into {folder}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

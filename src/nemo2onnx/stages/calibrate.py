@@ -28,7 +28,7 @@ def run(context: Context) -> None:
     if setting := params.checkpoints[checkpoint].plans.get(precision):
         file, sha256 = published_plan_file(workspace, setting), sha256_of(workspace.nemo_file(checkpoint))
         try:
-            plan, measurements = retry(job, published_plan(file, sha256, precision))
+            plan, measurements = retry(job, published_plan(file, sha256, precision, context.scratch))
         except UserError as error:
             raise UserError(f"{conf_key(['checkpoints', checkpoint, 'plans', precision])}: {error}") from error
     else:

@@ -21,5 +21,5 @@ def run(context: Context) -> None:
     manifest = json_text(complete_manifest(read_json(bundle / MANIFEST), parity)).encode()
     workspace.output("release")
     files: dict[str, Path | bytes] = {**bundle_files(bundle), MANIFEST: manifest}
-    sha256 = write_archive(files, name, workspace.archive(name), workspace.artifact("blocks"))
+    sha256 = write_archive(files, name, workspace.archive(name), workspace.artifact("blocks"), context.scratch)
     record_archive(workspace, context.params, context.key, sha256)
