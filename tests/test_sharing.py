@@ -221,7 +221,7 @@ def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fr
         path.write_bytes(path.read_bytes()[::-1])
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert not set(stamps(colleague)) & set(ours)
-    colleague.edit("conf/checkpoint/eou.yaml", "private/eou.nemo", "private/misspelt.nemo")
+    colleague.edit("conf/checkpoint/eou.yaml", "private/eou.nemo", "~no-such-user/eou.nemo")
     with pytest.raises(UserError, match="there is no file"):
         stamps(colleague)
 

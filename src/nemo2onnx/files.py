@@ -15,6 +15,11 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def expand_home(path: str | Path) -> Path:
+    """`Path.expanduser` raises if `~name` is no user's."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def link_or_copy(source: Path, destination: Path) -> None:
     """Give `source` a second name. Never a symbolic link: ONNX Runtime refuses those for external weights."""
     try:

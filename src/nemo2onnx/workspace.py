@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nemo2onnx.errors import UserError
+from nemo2onnx.files import expand_home
 
 PACKAGE = Path(__file__).parent
 # What a new workspace starts from. A wheel carries a copy. In a checkout, they are the checkout's own files.
@@ -29,6 +30,10 @@ class Workspace:
     @property
     def params(self) -> Path:
         return self.root / "params.yaml"
+
+    def path(self, setting: str) -> Path:
+        """The file that a setting in `conf/` names."""
+        return self.root / expand_home(setting)
 
     def artifact(self, *parts: str) -> Path:
         return self.root.joinpath("artifacts", *parts)

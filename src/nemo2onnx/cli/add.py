@@ -12,7 +12,7 @@ from nemo2onnx.checkpoint.hub import pin
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.presets import preset_variants
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import write_text
+from nemo2onnx.files import expand_home, write_text
 from nemo2onnx.guard.lock import owning_workspace
 from nemo2onnx.speech.sources import foreign_rows
 from nemo2onnx.stages.configure import configure
@@ -23,7 +23,7 @@ CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
 
 @owning_workspace
 def run(workspace: Workspace, checkpoint: str, name: str | None, manifest: Path | None) -> None:
-    local = Path(checkpoint).expanduser()
+    local = expand_home(checkpoint)
     if name is None:
         name = re.sub(r"[^A-Za-z0-9._-]+", "-", local.name.removesuffix(".nemo")).strip("-._").lower()
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", name):
@@ -59,7 +59,7 @@ def run(workspace: Workspace, checkpoint: str, name: str | None, manifest: Path 
     if licence:
         settings["licence"] = {"name": _literal(licence)}
     if manifest:
-        settings["speech"] = _as_setting(manifest.expanduser(), workspace)
+        settings["speech"] = _as_setting(expand_home(manifest), workspace)
     elif model.prompts:
         settings["languages"] = sorted({row.language for row in foreign_rows()} & set(model.prompts))
     files = {workspace.conf / "checkpoint" / f"{key}.yaml": settings}

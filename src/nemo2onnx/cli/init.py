@@ -11,7 +11,7 @@ from scmrepo.git import Git
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.template import wiring_files
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import write_text
+from nemo2onnx.files import expand_home, write_text
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import BUILT_IN
 from nemo2onnx.stages.configure import configure
@@ -22,7 +22,7 @@ def run(folder: Path, profile: str, speech: str | None) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is not an empty folder. Choose another, so that nothing in it is overwritten.")
     if speech and speech not in BUILT_IN:
-        speech = str(Path(speech).expanduser().resolve())
+        speech = str(expand_home(speech).resolve())
         read_manifest(Path(speech))
     workspace = Workspace(folder.absolute())
     folder.mkdir(parents=True, exist_ok=True)

@@ -46,7 +46,7 @@ def source_stamps(workspace: Workspace, params: Params) -> dict[str, str]:
 
 
 def published_plan_file(workspace: Workspace, setting: str) -> Path:
-    path = workspace.root / Path(setting).expanduser()
+    path = workspace.path(setting)
     return path / MANIFEST if path.is_dir() else path
 
 
@@ -59,11 +59,12 @@ def _sources(workspace: Workspace, params: Params) -> dict[str, Source | None]:
     for key, checkpoint in params.checkpoints.items():
         sources[f"file-{key}"] = sources[f"manifest-{key}"] = None
         if checkpoint.file:
-            file = workspace.root / Path(checkpoint.file).expanduser()
+            file = workspace.path(checkpoint.file)
             cards = [file.with_name(card) for card in checkpoint.cards]
             sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], file, cards))
         if (speech := params.speech_of(key)).source not in BUILT_IN:
-            sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, workspace.root))
+            manifest = workspace.path(speech.source)
+            sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, manifest))
     for key, quantization in params.quantizations.items():
         sources[f"plan-{key}"] = None
         if setting := params.checkpoints[quantization.checkpoint].plans.get(quantization.precision):
@@ -79,10 +80,10 @@ def _of_files(place: list[str], file: Path, optional: list[Path], memo: Path) ->
     return _digest([hashes.get(path) for path in (file, *optional)])
 
 
-def _of_speech(speech: Speech, root: Path, memo: Path) -> str:
-    if not (manifest := root / Path(speech.source).expanduser()).exists():
+def _of_speech(speech: Speech, manifest: Path, memo: Path) -> str:
+    if not manifest.exists():
         raise _Absent(f"Cannot read the manifest {manifest}: there is no such file. Check its path.")
-    rows = manifest_rows(speech.source, root)
+    rows = manifest_rows(manifest)
     present = {row.path: row.path.stat().st_size for row in rows if row.path.is_file()}
     if not present:
         raise _Absent(f"None of the recordings in {manifest} is there, such as {rows[0].path}. Check their paths.")

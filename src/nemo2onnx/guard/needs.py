@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nemo2onnx.config.settings import Params
-from nemo2onnx.config.stamps import PACKAGE
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.workspace import PACKAGE, Workspace
 
 # As shares of the checkpoint's size. docs/speed.md has the measurements.
 WEIGHTS = {"fp32": 1.0, "fp16": 0.5, "int8": 0.25, "int4": 0.16}
@@ -71,7 +70,7 @@ def checkpoint_bytes(workspace: Workspace, params: Params, key: str) -> float:
     """Until there is a file, four bytes for each parameter that the name promises, as in `-0.6b` or `-120m`."""
     checkpoint, files = params.checkpoints[key], [workspace.nemo_file(key)]
     if checkpoint.file:
-        files.insert(0, workspace.root / Path(checkpoint.file).expanduser())
+        files.insert(0, workspace.path(checkpoint.file))
     elif checkpoint.kind == "standin":
         files.append(PACKAGE / f"standins/data/{checkpoint.standin}.nemo")
     elif download := _download(workspace, params, key):

@@ -35,7 +35,7 @@ ENGLISH = "en-US"
 
 @dataclass(frozen=True)
 class Places:
-    root: Path  # that a relative manifest path starts from
+    manifest: Path  # what the source names, unless it is built in
     downloads: Path
     scratch: Path
 
@@ -58,7 +58,7 @@ def prepare_speech(
         sample = replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT)
         rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted))]
     else:
-        rows = manifest_rows(settings.source, places.root)
+        rows = manifest_rows(places.manifest)
 
     clips = list(_load_up_to(rows, wanted, model))
     if len(clips) < 2:

@@ -20,8 +20,8 @@ def shuffled(rows: list[Row]) -> list[Row]:
     return random.Random(0).sample(rows, min(len(rows), MOST_ROWS))
 
 
-def manifest_rows(source: str, root: Path) -> list[Row]:
-    return shuffled(read_manifest(root / Path(source).expanduser()))
+def manifest_rows(manifest: Path) -> list[Row]:
+    return shuffled(read_manifest(manifest))
 
 
 def foreign_rows() -> list[Row]:

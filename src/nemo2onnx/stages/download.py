@@ -16,7 +16,7 @@ def run(context: Context) -> None:
     folder, nemo_file = context.workspace.output("checkpoints", context.key), context.workspace.nemo_file(context.key)
     if checkpoint.file:
         # Copied, not linked: DVC makes its outputs read-only, and saving over a linked file would damage its cache.
-        local = context.workspace.root / Path(checkpoint.file).expanduser()
+        local = context.workspace.path(checkpoint.file)
         shutil.copyfile(local, nemo_file)
         for card in checkpoint.cards:
             if local.with_name(card).is_file():

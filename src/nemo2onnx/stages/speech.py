@@ -6,6 +6,7 @@ from nemo2onnx.stages.context import Context
 
 def run(context: Context) -> None:
     workspace, params, key = context.workspace, context.params, context.key
-    places = Places(workspace.root, workspace.artifact("downloads"), context.scratch)
+    settings = params.speech_of(key)
+    places = Places(workspace.path(settings.source), workspace.artifact("downloads"), context.scratch)
     languages, folder = params.checkpoints[key].languages, workspace.output("speech", key)
-    prepare_speech(params.speech_of(key), languages, context.architecture(key), places, folder)
+    prepare_speech(settings, languages, context.architecture(key), places, folder)
