@@ -195,7 +195,7 @@ def test_an_archive_that_differs_from_its_record_is_not_listed(origin):
     assert archive_of(origin, OTHER).name in listed
 
 
-def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fresh):
+def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fresh, capsys):
     def stamps(workspace):
         workspace.configure()
         return [workspace.artifact("stamps", f"{kind}-eou").read_text() for kind in ("file", "manifest")]
@@ -204,6 +204,7 @@ def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fr
     shutil.copyfile(PACKAGE / "standins/data/eou.nemo", private / "eou.nemo")
     shutil.copyfile(SHIPPED / "10.flac", private / "a.flac")
     (private / "speech.jsonl").write_text(json.dumps({"audio_filepath": "a.flac", "text": "a word"}))
+    (private / "bias.md").write_text("A word on bias")
     (fresh.root / ".gitignore").write_text("/private\n")
     fresh.edit("conf/checkpoint/eou.yaml", "file: null", "file: private/eou.nemo\nspeech: private/speech.jsonl")
     ours = stamps(fresh)
@@ -214,7 +215,18 @@ def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fr
         stamps(colleague)
     use_folder(colleague)
     assert stamps(colleague) == ours
-    copied = shutil.copytree(private, colleague.root / "private", copy_function=shutil.copyfile)
+    assert re.findall(r"The data of (\S+) is not here", capsys.readouterr().out) == [
+        "private/eou.nemo",
+        "private/speech.jsonl",
+    ]
+    (colleague.root / "private").mkdir()
+    for name in ("bias.md", "speech.jsonl"):
+        (colleague.root / "private" / name).write_text((private / name).read_text().replace("word", "change"))
+        with pytest.raises(UserError, match=f"{name} has changed since it was recorded"):
+            stamps(colleague)
+        shutil.copyfile(private / name, colleague.root / "private" / name)
+    assert stamps(colleague) == ours
+    copied = shutil.copytree(private, colleague.root / "private", copy_function=shutil.copyfile, dirs_exist_ok=True)
     assert stamps(colleague) == ours
     for path in (copied / "eou.nemo", copied / "a.flac"):
         before = path.stat()

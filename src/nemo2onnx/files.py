@@ -15,6 +15,11 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def text_sha256(path: Path) -> str:
+    """Without its carriage returns: Git may rewrite line endings."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r", b"")).hexdigest()
+
+
 def expand_home(path: str | Path) -> Path:
     """`Path.expanduser` raises if `~name` is no user's."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -1,7 +1,7 @@
 """Stamps for what comes from outside the pipeline. They go by content, so they are the same in every clone."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Params, Speech
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, write_json
+from nemo2onnx.files import read_json, text_sha256, write_json
 from nemo2onnx.hash_memo import remembered_hashes
 from nemo2onnx.runtime.bundle import MANIFEST
 from nemo2onnx.speech.sources import BUILT_IN, manifest_rows
@@ -23,23 +23,34 @@ SPARE_SPEECH = 4
 class Source:
     setting: str  # the path, as `conf/` gives it
     fingerprint: Callable[[Path], str]  # takes a memo for its hashes; raises _Absent if the files are not there
+    texts: Sequence[Path] = ()  # the parts that a clone may have without the rest
 
 
 def source_stamps(workspace: Workspace, params: Params) -> dict[str, str]:
     """A clone that lacks the files goes by the record in Git, and gets what was made of them from the remote."""
     record = workspace.artifact("sources.json")
     before, after, stamps = read_json(record) if record.exists() else {}, {}, {}
+    absent = set()
     for name, source in _sources(workspace, params).items():
         if source is None:
             stamps[name] = "none\n"  # DVC warns of empty files
             continue
+        texts = {path.name: text_sha256(path) for path in source.texts if path.is_file()}
         try:
-            after[name] = {"path": source.setting, "sha256": source.fingerprint(workspace.artifact("hashes", name))}
+            sha256 = source.fingerprint(workspace.artifact("hashes", name))
+            after[name] = {"path": source.setting, "sha256": sha256, "texts": texts}
         except _Absent as error:
             if before.get(name, {}).get("path") != source.setting or not _has_remote(workspace):
                 raise UserError(str(error)) from error
+            if edited := texts.items() - before[name].get("texts", {}).items():
+                raise UserError(
+                    f"{error}\nThe remote's work cannot stand in: {min(edited)[0]} has changed since it was recorded."
+                ) from error
             after[name] = before[name]
+            absent.add(source.setting)
         stamps[name] = f"{after[name]['sha256']}\n"
+    for setting in sorted(absent):
+        print(f"The data of {setting} is not here. Going by artifacts/sources.json and the remote.")
     if after != before:
         write_json(record, after)
     return stamps
@@ -61,10 +72,10 @@ def _sources(workspace: Workspace, params: Params) -> dict[str, Source | None]:
         if checkpoint.file:
             file = workspace.path(checkpoint.file)
             cards = [file.with_name(card) for card in checkpoint.cards]
-            sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], file, cards))
+            sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], file, cards), cards)
         if (speech := params.speech_of(key)).source not in BUILT_IN:
             manifest = workspace.path(speech.source)
-            sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, manifest))
+            sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, manifest), [manifest])
     for key, quantization in params.quantizations.items():
         sources[f"plan-{key}"] = None
         if setting := params.checkpoints[quantization.checkpoint].plans.get(quantization.precision):

@@ -1,9 +1,8 @@
 """The files that a workspace gets from the package, and keeping them in step with it after an upgrade."""
 
-import hashlib
 from pathlib import Path
 
-from nemo2onnx.files import read_json, write_json, write_text
+from nemo2onnx.files import read_json, text_sha256, write_json, write_text
 from nemo2onnx.workspace import PACKAGE, TEMPLATE, Workspace
 
 RECORD = ".dvc/template.json"
@@ -45,4 +44,4 @@ def update_wiring(workspace: Workspace) -> list[str]:
 
 
 def _hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes().replace(b"\r", b"")).hexdigest()[:16]  # Git may rewrite line endings
+    return text_sha256(path)[:16]
