@@ -115,11 +115,14 @@ def test_a_workspace_of_the_first_release_is_brought_up_to_date(released):
     assert stages_run(command(released.root, "dvc", "repro", "check@eou").stdout) == {"download eou", "check eou"}
 
 
-def test_an_upgrade_keeps_a_users_edits_and_says_so_once(released, capsys):
+def test_an_upgrade_keeps_a_users_edits_and_says_so_until_they_are_merged(released, capsys):
     released.edit("dvc.yaml", "stages:\n", "stages:\n  upload:\n    cmd: ./upload\n")
     edited = (released.root / "dvc.yaml").read_bytes()
     released.configure()
     released.configure()
     assert (released.root / "dvc.yaml").read_bytes() == edited
     assert (released.root / "dvc.yaml.new").read_bytes() == (TEMPLATE / "dvc.yaml").read_bytes()
-    assert capsys.readouterr().out.count("merge dvc.yaml.new") == 1
+    assert capsys.readouterr().out.count("merge dvc.yaml.new") == 2
+    (released.root / "dvc.yaml.new").unlink()
+    released.configure()
+    assert "dvc.yaml" not in capsys.readouterr().out

@@ -30,14 +30,15 @@ def update_wiring(workspace: Workspace) -> list[str]:
     for name, wanted in after.items():
         path, text = workspace.root / name, (TEMPLATE / name).read_text("utf-8")
         found = _hash(path) if path.exists() else None
-        if wanted in (before.get(name), found):
-            continue
-        if found in (before.get(name), None):
-            write_text(path, text)
-            written.append(name)
-        else:
-            write_text(path.with_name(f"{path.name}.new"), text)
-            print(f"This nemo2onnx has another {name}. Yours was edited, so it stays: merge {name}.new into it.")
+        offered = path.with_name(f"{path.name}.new")
+        if wanted not in (before.get(name), found):
+            if found in (before.get(name), None):
+                write_text(path, text)
+                written.append(name)
+            else:
+                write_text(offered, text)
+        if offered.exists():
+            print(f"This nemo2onnx has another {name}. Yours was edited: merge {name}.new into it, then delete that.")
     if after != before:
         write_json(record, after)
     return written
