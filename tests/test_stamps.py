@@ -1,10 +1,12 @@
 """A change reruns the stages that it can affect, and no others."""
 
 import shutil
+import tomllib
 
 import pytest
 
 from nemo2onnx.config import reach, stamps
+from nemo2onnx.workspace import TEMPLATE
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,13 @@ def test_layout_comments_and_docstrings_mean_nothing(tmp_path):
         [s.meaning for s in reach.reached(root, f"kit.{n}")] for n in ("plain", "dressed", "other")
     )
     assert plain == dressed != other
+
+
+def test_every_pinned_library_that_shapes_an_output_is_stamped(before):
+    required = tomllib.loads((TEMPLATE / "pyproject.toml").read_text())["project"]["dependencies"]
+    pinned = {line.partition("==")[0].partition("[")[0] for line in required if "==" in line}
+    assert pinned - set(stamps.LIBRARIES.values()) == {"dvc", "huggingface_hub", "hydra-core"}
+    assert all("\nkaldialign " in before[stage] for stage in ("calibrate", "parity", "evaluate"))
 
 
 def test_a_librarys_version_restamps_its_users_and_the_manifest(before, monkeypatch):

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nemo2onnx.config.reach import reached
-from nemo2onnx.workspace import PACKAGE as PACKAGE
+from nemo2onnx.workspace import PACKAGE
 
 STAGES = (
     "download", "check", "speech", "convert", "export", "reference", "calibrate", "quantize", "metadata", "parity",
@@ -17,6 +17,7 @@ LIBRARIES = {
     "av": "av",
     "jinja2": "Jinja2",
     "kaldi_native_fbank": "kaldi-native-fbank",
+    "kaldialign": "kaldialign",
     "nemo": "nemo_toolkit",
     "numpy": "numpy",
     "onnx": "onnx",
