@@ -13,9 +13,9 @@ import yaml
 
 from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.checkpoint.nemo_file import CONFIG, WEIGHTS, StateDict, read_config
-from nemo2onnx.config.stamps import PACKAGE
 from nemo2onnx.errors import UserError
 from nemo2onnx.runtime.bundle import Bundle
+from nemo2onnx.workspace import PACKAGE
 
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 

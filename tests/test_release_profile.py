@@ -10,7 +10,6 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 from workspaces import Sandbox
 
-from nemo2onnx.config.stamps import PACKAGE
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.parity import gates
@@ -18,6 +17,7 @@ from nemo2onnx.speech import prepare
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.stages import metadata
+from nemo2onnx.workspace import PACKAGE
 
 ROWS = read_manifest(prepare.SHIPPED / "manifest.jsonl")
 KEY = "unified-offline-int8"

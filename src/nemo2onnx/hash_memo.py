@@ -13,7 +13,7 @@ from nemo2onnx.files import read_json, sha256_of, write_json
 def remembered_hashes(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
     """A file is read again once it has been written to or replaced. `memo` keeps just the files of the last call."""
     known: dict[str, str] = {}
-    with suppress(FileNotFoundError, ValueError, UserError):
+    with suppress(FileNotFoundError, UserError):
         known = read_json(memo)
     states = {path: _state(path) for path in paths}
     hashes = {

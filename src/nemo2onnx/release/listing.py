@@ -75,6 +75,6 @@ def _write_sums(path: Path, sums: dict[str, str]) -> None:
 
 
 def _has_failed(workspace: Workspace, key: str) -> bool:
-    with suppress(FileNotFoundError, UserError, ValueError, KeyError, TypeError):  # DVC makes such a report anew
+    with suppress(FileNotFoundError, UserError, KeyError, TypeError):  # DVC makes such a report anew
         return not read_json(workspace.parity(key))["passed"]
     return False

@@ -1,6 +1,5 @@
 """Read a published archive afresh: to check it, or to take its plan."""
 
-import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.quantize.plan import Plan
-from nemo2onnx.runtime.bundle import FORMAT_VERSION, MANIFEST, unpack
+from nemo2onnx.runtime.bundle import MANIFEST, reading_manifest, unpack
 
 
 class Source(BaseModel):
@@ -56,17 +55,10 @@ def as_folder(path: Path, scratch: Path) -> Iterator[Path]:
 
 
 def read_published(file: Path, shown_as: Path) -> Manifest:
-    if not file.is_file():
-        raise UserError(f"{shown_as} has no {MANIFEST}: it is not a nemo2onnx archive.")
-    try:
-        values = json.loads(file.read_bytes())
-        if values["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{shown_as} was made by a newer nemo2onnx. Upgrade to read it.")
+    with reading_manifest(file, shown_as) as values:
         if "settings" in values and "gates" not in values:
             raise UserError(f"{shown_as} lists no gates: it is a bundle that has not been packed. Give its archive.")
         return Manifest.model_validate(values)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UserError(f"{shown_as}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
 
 def published_plan(path: Path, checkpoint_sha256: str, precision: str, scratch: Path) -> Plan:

@@ -4,6 +4,8 @@ import json
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,10 +36,7 @@ class Bundle:
         if not path.exists():
             raise UserError(f"There is no bundle at {path}. Give an archive, or the folder that it unpacks to.")
         folder = path if path.is_dir() else _unpacked(path)
-        try:
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was made by a newer nemo2onnx. Upgrade to read it.")
+        with reading_manifest(folder / MANIFEST, path) as manifest:
             lines = (folder / Path(manifest["tokens"]).name).read_bytes().decode().split("\n")
             *pieces, _ = (line.partition(" ")[0].rstrip("\r") for line in lines if line)
             geometry = Geometry.from_context(manifest["settings"]["mode"], manifest["settings"]["context"])
@@ -45,16 +44,26 @@ class Bundle:
             return cls(
                 folder, manifest, Architecture(**manifest["architecture"], pieces=tuple(pieces)), geometry, graphs
             )
-        except FileNotFoundError as error:
-            raise UserError(
-                f"{path} has no {Path(error.filename).name}: it is not a whole nemo2onnx bundle."
-            ) from error
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise UserError(f"{path}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
     @property
     def name(self) -> str:
         return str(self.manifest["name"])
+
+
+@contextmanager
+def reading_manifest(file: Path, shown_as: Path) -> Iterator[dict[str, Any]]:
+    """Its values. A wrong one, or a missing file, that the block trips over is the bundle's fault too."""
+    try:
+        manifest = json.loads(file.read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{shown_as} was made by a newer nemo2onnx. Upgrade to read it.")
+        yield manifest
+    except (FileNotFoundError, IsADirectoryError) as error:
+        raise UserError(
+            f"{shown_as} has no {Path(error.filename).name}: it is not a whole nemo2onnx bundle."
+        ) from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UserError(f"{shown_as}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
 
 def cache_folder() -> Path:
