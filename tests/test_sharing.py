@@ -205,10 +205,13 @@ def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fr
     shutil.copyfile(SHIPPED / "10.flac", private / "a.flac")
     (private / "speech.jsonl").write_text(json.dumps({"audio_filepath": "a.flac", "text": "a word"}))
     (private / "bias.md").write_text("A word on bias")
-    (fresh.root / ".gitignore").write_text("/private\n")
     fresh.edit("conf/checkpoint/eou.yaml", "file: null", "file: private/eou.nemo\nspeech: private/speech.jsonl")
     ours = stamps(fresh)
-    commit(fresh.root)
+    (fresh.root / "dvc.lock").write_text("schema: '2.0'\nstages: {}\n")
+    for paths in re.findall(r"git add ([^&\n]+)", (TEMPLATE / "docs/sharing.md").read_text()):
+        git(fresh.root, "add", *paths.split())
+    git(fresh.root, "commit", "--message", "As the docs say")
+    assert git(fresh.root, "status", "--short") == "?? private/\n"
 
     colleague = clone(fresh, "colleague")
     with pytest.raises(UserError, match="there is no file"):
