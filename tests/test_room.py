@@ -8,8 +8,9 @@ from one_build import BUILD, errors, one_build
 from workspaces import Sandbox, command, with_own_mounts
 
 from nemo2onnx.config.params import read_params
-from nemo2onnx.errors import exit_on_error
+from nemo2onnx.errors import Unavailable, exit_on_error
 from nemo2onnx.files import write_text
+from nemo2onnx.guard import room
 from nemo2onnx.guard.room import IGNORE_VARIABLE, disk_needed, memory_limit, run_targets, work_to_do
 from nemo2onnx.parity.example import run_example
 
@@ -55,7 +56,7 @@ def test_the_estimate_is_close_and_counts_only_what_is_asked_for_and_still_to_do
     assert 23e9 < needed(Sandbox.new(tmp_path / "release", "release")) < 27e9
 
 
-def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path):
+def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path, monkeypatch):
     workspace = one_build(tmp_path / "workspace")
     with (tmp_path / "large.nemo").open("wb") as sparse:
         sparse.truncate(2_500_000_000)
@@ -66,9 +67,10 @@ def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path):
     assert not workspace.nemo_file("eou").exists()
     assert "--forget" not in done.stdout
 
-    workspace.configure(request=["eou-160ms-fp16"])
-    done = command(workspace.root, "sh", "-c", "ulimit -d 5000000; nemo2onnx build", check=False)
-    assert "`nemo2onnx configure --forget eou-160ms-fp16`" in done.stdout
+    params = workspace.configure(request=["eou-160ms-fp16"])
+    monkeypatch.setattr(room, "memory_limit", lambda: 5e9)  # enough for int8
+    with pytest.raises(Unavailable, match="`nemo2onnx configure --forget eou-160ms-fp16`"):
+        room.refuse_without_room(workspace, params, "download@eou", run_targets(["repro"], params))
 
 
 def test_even_a_stand_in_needs_the_memory_that_nemo_loads_in(tmp_path):
