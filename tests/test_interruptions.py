@@ -13,6 +13,7 @@ from workspaces import command
 
 from nemo2onnx.config.stamps import STAGES
 from nemo2onnx.guard.lock import is_alive
+from nemo2onnx.sharing.lock_file import forget_stages
 
 # Put before a stage's script. At the stage's second write, it does what the test asked for and waits.
 TRAP = """
@@ -101,7 +102,7 @@ def test_a_stage_that_the_kernel_kills_is_explained_and_cleared_up(built):
 def test_a_failed_evaluation_fails_the_build_but_leaves_its_archive(built):
     (built.root / "stages/evaluate.py").write_text("raise SystemExit(1)")
     shutil.rmtree(built.root / ".dvc/cache/runs")
-    built.artifact("evaluation", f"{BUILD}.json").unlink()
+    forget_stages(built.root / "dvc.lock", [f"evaluate@{BUILD}"])
     done = command(built.root, "nemo2onnx", "build", check=False)
     assert errors(done.stdout) == ["error: Not every build was evaluated. The causes are above."]
     assert done.returncode == 1
