@@ -125,7 +125,7 @@ def test_no_path_escapes_and_no_unknown_class_is_instantiated(tmp_path):
 @pytest.mark.parametrize(
     "family, overrides, tiers",
     [
-        ("unified", {}, ["offline", "1120ms", "560ms", "240ms"]),
+        ("unified", {}, ["offline", *(f"{tier}ms{kind}" for tier in (1120, 560, 240) for kind in ("", "-cached"))]),
         ("unified", TDT, ["offline"]),
         ("eou", {}, ["160ms", "1280ms-six-port"]),
         ("nemotron", {}, ["320ms", "80ms", "560ms", "1120ms", "160ms"]),

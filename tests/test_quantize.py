@@ -188,6 +188,22 @@ class MatMul(OpRun):
         return (total,)
 
 
+class QuickGelu(OpRun):
+    op_domain = "com.microsoft"
+
+    def _run(self, x, alpha):
+        return (x * torch.sigmoid(torch.tensor(alpha * x)).numpy(),)
+
+
+class SkipLayerNormalization(OpRun):
+    op_domain = "com.microsoft"
+
+    def _run(self, x, skip, gain, shift, bias=0, epsilon=None):
+        total = x + skip + bias
+        mean, deviation = total.mean(-1, keepdims=True), np.sqrt(total.var(-1, keepdims=True) + epsilon)
+        return ((total - mean) / deviation * gain + shift, mean, deviation, total)[: len(self.output)]
+
+
 def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     def change(weights, layers):
         plant_outliers(weights, 1, gain=2.0**16)
@@ -208,7 +224,7 @@ def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     clip = read_clips(fresh.artifact("speech", "unified", "gates"))[1]
     (window,) = cut(clip.samples, blueprint.model, blueprint.geometry)
     feed = {"audio_signal": window.features[None], "length": np.int64([window.length])}
-    frames = ReferenceEvaluator(model, new_ops=[MatMul]).run(None, feed)[0][0].T
+    frames = ReferenceEvaluator(model, new_ops=[MatMul, QuickGelu, SkipLayerNormalization]).run(None, feed)[0][0].T
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, paths)
     assert 0 < relative_error(frames, recognizer.frames(clip)[0]) < 0.01
     assert recognizer.text(frames) == clip.text

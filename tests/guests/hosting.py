@@ -41,8 +41,9 @@ def program(name):
 def compiled_locale(folder, language, charmap):
     """The variables that select it."""
     _require(Path("/usr/share/i18n/locales", language).is_file(), f"the source of the locale {language}")
-    subprocess.run([program("localedef"), "-i", language, "-f", charmap, folder / "compiled"], check=True)
-    return {"LOCPATH": str(folder), "LC_ALL": "compiled"}
+    name = f"{language}.{charmap}"
+    subprocess.run([program("localedef"), "-i", language, "-f", charmap, folder / name], check=True)
+    return {"LOCPATH": str(folder), "LC_ALL": name}
 
 
 def runtime(name):

@@ -88,10 +88,9 @@ def _reproduce_stage(stage: Any, **options: Any) -> Any:
             stage.dump(update_pipeline=False)
     except StageCmdFailedError as error:
         status = int(str(error).rpartition(" ")[2])
+        status = INTERRUPTED if status == -signal.SIGINT else status  # the shell's end; the stage has spoken
         if status in (INTERRUPTED, TRY_LATER):
             raise SystemExit(status) from error
-        if status == -signal.SIGINT:
-            raise KeyboardInterrupt from error
         if status < 0 or status > 128:  # it had no chance to say so
             print(f"error: {stage.addressing} was killed. Run again: {FINISHED_WORK_IS_KEPT}", file=sys.stderr)
         raise
