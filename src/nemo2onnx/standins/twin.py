@@ -26,10 +26,10 @@ def write_twin(family: str, path: Path) -> None:
     """Write a full-size .nemo whose greedy search emits nonsense at about the rate of speech."""
     config, tokenizer, network = random_model(family)
     with torch.no_grad():
-        streams = network.encoder.att_context_style == "chunked_limited"
-        frames = torch.cat([(_settled if streams else _encode)(network, audio) for audio in _recordings()])
+        drifts = family == "nemotron"
+        frames = torch.cat([(_settled if drifts else _encode)(network, audio) for audio in _recordings()])
         _remember_parity(network)
-        _wire_toggle(network, frames, gain=6 if streams else 3, mute=8.0 if streams else 4.0)
+        _wire_toggle(network, frames, gain=6 if drifts else 3, mute=8.0 if drifts else 4.0)
         _set_blank_bias(network, frames)
     write_nemo(path, config, tokenizer, network.state_dict())
 
@@ -48,7 +48,7 @@ def _encode(network: Network, audio: Tensor) -> Tensor:
 
 
 def _settled(network: Network, audio: Tensor) -> Tensor:
-    """A stream's frames drift until its left context is full, and then move less."""
+    """Nemotron's frames drift until its left context is full, and then move less."""
     frames = _encode(network, audio.repeat(3))
     return frames[len(frames) // 3 :]
 
@@ -68,7 +68,7 @@ def _remember_parity(network: Network) -> None:
 
 
 def _wire_toggle(network: Network, frames: Tensor, gain: int, mute: float) -> None:
-    """`mute` must outweigh the projection's widest swing, which a stream has at its start."""
+    """`mute` must outweigh the projection's widest swing, which comes at a stream's start."""
     joint = network.joint
     projections = frames @ joint.enc.weight.T
     # Favour a projection that moves from frame to frame over one that drifts with level or speaker.
