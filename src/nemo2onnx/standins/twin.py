@@ -19,6 +19,7 @@ from nemo2onnx.standins.model import Network, random_model
 
 TOKENS_PER_FRAME = 0.4  # at most five a second
 EVEN_UNITS, ODD_UNITS = slice(0, 64), slice(64, 128)  # of the joint's hidden layer
+MUTE = 4.0
 HIGH_STATE = 0.73  # about what the predictor's first unit holds after an even token
 
 
@@ -29,7 +30,7 @@ def write_twin(family: str, path: Path) -> None:
         drifts = family == "nemotron"
         frames = torch.cat([(_settled if drifts else _encode)(network, audio) for audio in _recordings()])
         _remember_parity(network)
-        _wire_toggle(network, frames, gain=6 if drifts else 3, mute=8.0 if drifts else 4.0)
+        _wire_toggle(network, frames, gain=6 if drifts else 3)
         _set_blank_bias(network, frames)
     write_nemo(path, config, tokenizer, network.state_dict())
 
@@ -67,8 +68,7 @@ def _remember_parity(network: Network) -> None:
         input_bias[[input_gate, forget_gate, output_gate]] = torch.tensor([8.0, -8.0, 8.0])
 
 
-def _wire_toggle(network: Network, frames: Tensor, gain: int, mute: float) -> None:
-    """`mute` must outweigh the projection's widest swing, which comes at a stream's start."""
+def _wire_toggle(network: Network, frames: Tensor, gain: int) -> None:
     joint = network.joint
     projections = frames @ joint.enc.weight.T
     # Favour a projection that moves from frame to frame over one that drifts with level or speaker.
@@ -80,8 +80,8 @@ def _wire_toggle(network: Network, frames: Tensor, gain: int, mute: float) -> No
         joint.enc.weight[units] = sign * direction
         joint.enc.bias[units] = 1.0 - sign * centre
         joint.pred.weight[units] = 0.0
-        joint.pred.weight[units, 0] = -sign * mute / HIGH_STATE
-        joint.pred.bias[units] = -mute * parity
+        joint.pred.weight[units, 0] = -sign * MUTE / HIGH_STATE
+        joint.pred.bias[units] = -MUTE * parity
         joint.joint_net[-1].weight[:, units] = 0.0
         joint.joint_net[-1].weight[parity:-1:2, units] = 0.125
 
