@@ -5,7 +5,7 @@ DEMO := work/demo
 TWIN := work/benchmark
 UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
 
-.PHONY: install demo test test-install benchmark
+.PHONY: install demo test test-slow test-install benchmark
 
 install: $(INSTALLED)
 
@@ -25,7 +25,11 @@ test: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15
+	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow"
+
+# The few that take minutes each: every stage interrupted, two machines, every archive rebuilt.
+test-slow: install
+	"$(BIN)/pytest" -m slow
 
 # From a wheel and from a Git URL, each into an environment with packages of its own: several GB, for a few minutes.
 test-install: install

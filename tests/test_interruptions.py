@@ -59,6 +59,7 @@ def built(demo, tmp_path):
     return workspace
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
     workspace = with_traps(one_build(tmp_path / "workspace"))
     for stage in ORDER:

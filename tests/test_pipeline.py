@@ -23,6 +23,7 @@ def test_a_second_run_does_nothing(built):
     assert command(built.root, "nemo2onnx", "list").stdout.count(" built ") == len(built.settings.builds)
 
 
+@pytest.mark.slow
 def test_editing_a_tier_rebuilds_it_alone_and_a_new_tier_is_one_file(built):
     built.edit("conf/variant/nemotron-1120ms.yaml", "[56, 13]", "[42, 13]\nallow_untrained_context: true")
     assert re.search(r"nemotron-1120ms-int8 +out of date", command(built.root, "nemo2onnx", "list").stdout)

@@ -24,7 +24,8 @@ workspace = Sandbox(Path.cwd())
 """
 
 
-def test_a_fresh_clone_gives_the_same_bytes(demo, fresh, tmp_path):
+@pytest.mark.parametrize("prefix", ["eou", pytest.param("", marks=pytest.mark.slow, id="all")])
+def test_a_fresh_clone_gives_the_same_bytes(demo, fresh, tmp_path, prefix):
     """With no cache, in another folder and on one core, with another user name, umask, zone, locale and hash seed."""
     commit(fresh.root)
     git(tmp_path, "clone", fresh.root, "un autre dépôt")
@@ -38,14 +39,14 @@ import locale
 locale.setlocale(locale.LC_ALL, "")
 assert locale.localeconv()["decimal_point"] == ","
 workspace.configure()
-workspace.make_all()
+workspace.make_all({prefix!r})
 """
     person = {"USER": "ayşe", "LOGNAME": "ayşe", "HOME": str(tmp_path), "TZ": "Asia/Tokyo"}
     language = compiled_locale(tmp_path, "tr_TR", "UTF-8")
     command(other.root, sys.executable, "-c", script, **person, **language, PYTHONHASHSEED="7", OMP_NUM_THREADS="1")
     ours, theirs = (workspace.artifact("release", "SHA256SUMS").read_text() for workspace in (other, demo))
-    assert len(ours.splitlines()) == len(other.settings.builds)
-    assert ours == theirs
+    assert len(ours.splitlines()) == sum(key.startswith(prefix) for key in other.settings.builds) >= 3
+    assert set(ours.splitlines()) <= set(theirs.splitlines())
 
 
 def test_the_published_plan_gives_the_published_bytes_whatever_is_measured(demo, sandbox):

@@ -106,6 +106,7 @@ def test_from_s3_a_clone_pulls_one_archive_and_builds_without_redoing_work(origi
     assert not colleague.nemo_file("eou").exists()
 
 
+@pytest.mark.slow
 def test_two_machines_continue_their_own_builds_and_a_merge_offers_both(demo, origin):
     use_folder(origin)
     lock_file.forget_stages(origin.root / "dvc.lock", [f"{s}@{key}" for s in LAST_STAGES for key in (ONE, OTHER)])
