@@ -14,7 +14,7 @@ from nemo2onnx.config.stamps import PACKAGE
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.rows import FRAMES, STEP_FRAMES
+from nemo2onnx.graph.rows import FRAMES
 from nemo2onnx.graph.save import save_whole
 from nemo2onnx.graph.store import Weights, write_store
 from nemo2onnx.quantize.apply import encode_layer, quantize_graph, quantize_weights
@@ -36,7 +36,7 @@ KEY = "unified-offline-int8"
 
 @pytest.mark.parametrize("form, limit", [("int8-frame", 0.03), ("int8-block", 0.02), ("int4-block", 0.2)])
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("axis", [FRAMES, STEP_FRAMES])
+@pytest.mark.parametrize("axis", [FRAMES, "step"])
 def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, seed, axis):
     rng = np.random.default_rng(seed)
     inputs, outputs = rng.choice([33, 64, 200]), rng.choice([17, 64])
@@ -195,13 +195,13 @@ class QuickGelu(OpRun):
         return (x * torch.sigmoid(torch.tensor(alpha * x)).numpy(),)
 
 
-class SkipLayerNormalization(OpRun):
+class MultiHeadAttention(OpRun):
     op_domain = "com.microsoft"
 
-    def _run(self, x, skip, gain, shift, bias=0, epsilon=None):
-        total = x + skip + bias
-        mean, deviation = total.mean(-1, keepdims=True), np.sqrt(total.var(-1, keepdims=True) + epsilon)
-        return ((total - mean) / deviation * gain + shift, mean, deviation, total)[: len(self.output)]
+    def _run(self, query, keys, values, _, valid, scores, num_heads=None, **settings):
+        by_head = query.reshape(*query.shape[:2], num_heads, -1).transpose(0, 2, 1, 3)
+        weights = torch.tensor(by_head @ keys.swapaxes(2, 3) + scores).softmax(-1).numpy()
+        return ((weights @ values).transpose(0, 2, 1, 3).reshape(query.shape),)
 
 
 def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
@@ -224,7 +224,7 @@ def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     clip = read_clips(fresh.artifact("speech", "unified", "gates"))[1]
     (window,) = cut(clip.samples, blueprint.model, blueprint.geometry)
     feed = {"audio_signal": window.features[None], "length": np.int64([window.length])}
-    frames = ReferenceEvaluator(model, new_ops=[MatMul, QuickGelu, SkipLayerNormalization]).run(None, feed)[0][0].T
+    frames = ReferenceEvaluator(model, new_ops=[MatMul, QuickGelu, MultiHeadAttention]).run(None, feed)[0][0].T
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, paths)
     assert 0 < relative_error(frames, recognizer.frames(clip)[0]) < 0.01
     assert recognizer.text(frames) == clip.text

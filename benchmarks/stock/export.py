@@ -6,6 +6,7 @@ python -m benchmarks.stock.export WORKSPACE VARIANT FOLDER int8|fp32     (about 
 import shutil
 import sys
 import tempfile
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from nemo2onnx.workspace import Workspace
 def _fix_prompt(nemo: Any) -> None:
     """NeMo's encoder export leaves the prompt out. Trace `auto` into it, so that both sides emit the same tokens."""
     nemo.set_inference_prompt("auto")
-    nemo.encoder.prompt_kernel, forward = nemo.prompt_kernel, nemo.encoder.forward_for_export
+    nemo.encoder.prompt_kernel, forward = nemo.prompt_kernel, type(nemo.encoder).forward_for_export
 
+    @wraps(forward)
     def prompted(*inputs: Any, **named: Any) -> tuple[Any, ...]:
         frames, *rest = forward(*inputs, **named)
         return nemo._apply_prompt_to_encoded(frames), *rest
 
-    nemo.encoder.forward_for_export = prompted
+    type(nemo.encoder).forward_for_export = prompted  # the exporter looks on the class
 
 
 def export_stock(workspace: Workspace, key: str, folder: Path, precision: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from nemo2onnx.graph.store import Weights
 
@@ -27,6 +27,10 @@ class Builder:
         self.outputs: list[ValueInfoProto] = []
         self.declared: dict[str, ValueInfoProto] = {}
         self._made: dict[object, str] = {}
+
+    def nested(self) -> "Builder":
+        """For the body of the next node. It may read this graph's values."""
+        return Builder(self.weights, prefix=f"{self.prefix}{len(self.nodes)}_")
 
     def input(self, name: str, dtype: DTypeLike, *shape: int | str) -> str:
         self.inputs.append(_port(name, dtype, shape))
@@ -110,9 +114,13 @@ class Builder:
     def swish(self, value: str) -> str:
         return self.op("QuickGelu", value, domain=CONTRIB, alpha=1.0)
 
-    def model(self, name: str) -> ModelProto:
+    def graph(self, name: str) -> GraphProto:
         graph = helper.make_graph(self.nodes, name, self.inputs, self.outputs, list(self.initializers.values()))
         graph.value_info.extend(self.declared.values())
+        return graph
+
+    def model(self, name: str) -> ModelProto:
+        graph = self.graph(name)
         domains = sorted({node.domain for node in self.nodes})
         opsets = [helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
         return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="nemo2onnx")

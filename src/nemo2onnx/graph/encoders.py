@@ -6,10 +6,11 @@ import numpy as np
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import DROPPED_FRAMES, SUBSAMPLING, Geometry
+from nemo2onnx.graph.attention import FullContext, LimitedContext
 from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.conformer import conformer
 from nemo2onnx.graph.history import Caches, NoHistory
-from nemo2onnx.graph.positions import FullContext, LimitedContext
+from nemo2onnx.graph.rows import FRAMES, JoinedRows, Rows
 from nemo2onnx.graph.subsampling import subsample, subsampled_length
 
 
@@ -22,14 +23,15 @@ def offline(g: Builder, model: Architecture, features: str, length: str) -> Enco
     x = subsample(g, model, features, end=length)
     length = subsampled_length(g, model, length)
     valid = g.op("Less", g.positions(x, 1), g.unsqueeze(length, 1))
-    return Encoded(conformer(g, model, x, FullContext(g, model, x, valid), NoHistory(g, model, valid)), length)
+    rows, attention = JoinedRows(g, x), FullContext(g, model, x, valid)
+    return Encoded(conformer(g, model, x, rows, attention, NoHistory(g, model, rows, valid)), length)
 
 
 def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str) -> str:
     """One window at a time, with no padding, so it needs no mask for that."""
     x = subsample(g, model, features)
-    positions = LimitedContext(g, model, geometry, x, g.unsqueeze(g.positions(x, 1), 0))
-    return conformer(g, model, x, positions, NoHistory(g, model))
+    rows, attention = Rows(g, 1, FRAMES), LimitedContext(g, model, geometry, x, g.unsqueeze(g.positions(x, 1), 0))
+    return conformer(g, model, x, rows, attention, NoHistory(g, model, rows))
 
 
 def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
@@ -50,7 +52,8 @@ def cached_step(
         g.op("GreaterOrEqual", keys, g.unsqueeze(g.op("Neg", seen), 1)),
         g.op("Less", keys, g.unsqueeze(count, 1)),
     )
-    return conformer(g, model, x, LimitedContext(g, model, geometry, x, keys, valid), caches)
+    attention = LimitedContext(g, model, geometry, x, keys, valid)
+    return conformer(g, model, x, Rows(g, caches.batch, geometry.step + geometry.right), attention, caches)
 
 
 def cache_aware(

@@ -1,43 +1,51 @@
 """What attention and convolution see of the frames around the current ones."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.builder import END, Builder
+from nemo2onnx.graph.rows import Rows
 
-ByStream: TypeAlias = Callable[..., str]  # rows and sizes to [batch, frames, *sizes]
+
+class Keys(NamedTuple):
+    keys: str  # [batch, frames, width]
+    values: str
+    cached: tuple[str, ...] = ()  # the keys and the values before those, [batch, heads, left, head width]
 
 
 class History(Protocol):
     convolution_padding: tuple[int, int]
 
-    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
-        """From the attention block's input rows to two of [batch, heads, keys, head width]."""
+    def keys(self, layer: int, x: str) -> Keys:
+        """`x` is the attention block's input rows."""
 
     def convolution_input(self, layer: int, x: str) -> str:
         """[batch, 1, frames, width], with whatever must precede it."""
 
 
-def _project(g: Builder, model: Architecture, layer: int, x: str, by_stream: ByStream) -> str:
-    """[batch, 2 x heads, frames, head width]: the keys' heads, then the values'."""
-    projected = g.linear(x, f"layers.{layer}.attention.key_value")
-    return g.transpose(by_stream(projected, 2 * model.heads, model.head_width), 0, 2, 1, 3)
+def _project(g: Builder, layer: int, x: str) -> str:
+    """Each frame's key, then its value."""
+    return g.linear(x, f"layers.{layer}.attention.key_value")
+
+
+def _split(g: Builder, projected: str, *cached: str) -> Keys:
+    keys, values = g.split(projected, 2, axis=2)
+    return Keys(keys, values, cached)
 
 
 class NoHistory:
     """Each call stands alone. `valid` [batch, frames] marks the frames that are not a batch's padding."""
 
-    def __init__(self, g: Builder, model: Architecture, valid: str | None = None) -> None:
-        self.g, self.model = g, model
+    def __init__(self, g: Builder, model: Architecture, rows: Rows, valid: str | None = None) -> None:
+        self.g, self.model, self.rows = g, model, rows
         self.convolution_padding = model.convolution_padding
         self.mask = g.unsqueeze(g.cast(valid, np.float32), 1, 3) if valid else None
 
-    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
-        return self.g.split(_project(self.g, self.model, layer, x, by_stream), 2, axis=1)
+    def keys(self, layer: int, x: str) -> Keys:
+        return _split(self.g, self.rows.by_stream(_project(self.g, layer, x), 2 * self.model.width))
 
     def convolution_input(self, layer: int, x: str) -> str:
         return self.g.op("Mul", x, self.mask) if self.mask else x
@@ -48,13 +56,14 @@ class Caches:
 
     # Each cached key's position, with the first new frame at 0: [batch or 1, left].
     cached_positions: str
+    batch: int | str
 
     def __init__(self, g: Builder, model: Architecture, geometry: Geometry, convolution: str) -> None:
         self.g, self.model, self.geometry = g, model, geometry
         self.convolution_padding = (0, model.convolution_padding[1])
         self._convolution = g.split(convolution, model.layers, axis=1)
 
-    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+    def keys(self, layer: int, x: str) -> Keys:
         raise NotImplementedError
 
     def convolution_input(self, layer: int, x: str) -> str:
@@ -72,6 +81,8 @@ class ProjectedCaches(Caches):
     It is a ring: frame n of a stream lies at n mod left, so a step copies the cache once and writes only what is new.
     """
 
+    batch = "batch"
+
     def __init__(
         self, g: Builder, model: Architecture, geometry: Geometry, attention: str, convolution: str, seen: str
     ) -> None:
@@ -81,18 +92,17 @@ class ProjectedCaches(Caches):
         slots, left = g.constant(np.arange(geometry.left), np.int64), g.scalar(geometry.left)
         self.cached_positions = g.op("Sub", g.op("Mod", g.op("Sub", slots, self._seen), left), left)
 
-    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+    def keys(self, layer: int, x: str) -> Keys:
         g, heads = self.g, self.model.heads
-        self._new.append(_project(g, self.model, layer, x, by_stream))
-        return [
-            g.op("Concat", g.slice(self._ring, part * heads, (part + 1) * heads, 1), new, axis=2)
-            for part, new in enumerate(g.split(self._new[-1], 2, axis=1), 2 * layer)
-        ]
+        self._new.append(_project(g, layer, x))
+        # Not slices, which ONNX Runtime would cut all at once, long before most of them are read.
+        parts = (g.constant(np.arange(heads) + part * heads, np.int64) for part in (2 * layer, 2 * layer + 1))
+        return _split(g, self._new[-1], *(g.op("Gather", self._ring, part, axis=1) for part in parts))
 
     def next_attention(self) -> str:
         g, model, step = self.g, self.model, self.geometry.step
         kept = range(max(step - self.geometry.left, 0), step)
-        new = g.op("Concat", *self._new, axis=1)
+        new = g.transpose(g.reshape(g.op("Concat", *self._new, axis=2), 0, 0, -1, model.head_width), 0, 2, 1, 3)
         new = g.slice(new, kept.start, step, 2) if kept.start or self.geometry.right else new
         slots = g.op("Mod", g.op("Add", self._seen, g.constant(kept, np.int64)), g.scalar(self.geometry.left))
         # Each new row's index is its stream, its head and its slot: [batch, layers x 2 x heads, frames, 3].
@@ -105,16 +115,17 @@ class ProjectedCaches(Caches):
 class InputCaches(Caches):
     """Keeps each attention block's input, [layers, 1, left, width], as NeMo does. It takes one stream."""
 
+    batch = 1
+
     def __init__(self, g: Builder, model: Architecture, geometry: Geometry, attention: str, convolution: str) -> None:
         super().__init__(g, model, geometry, convolution)
         self._inputs = g.split(g.op("Squeeze", attention, g.ints(1)), model.layers, axis=0)
         self.cached_positions = g.constant([np.arange(-geometry.left, 0)], np.int64)
 
-    def keys_and_values(self, layer: int, x: str, by_stream: ByStream) -> list[str]:
+    def keys(self, layer: int, x: str) -> Keys:
         g = self.g
         self._inputs[layer] = g.op("Concat", self._inputs[layer], x, axis=1)
-        projected = _project(g, self.model, layer, self._inputs[layer], lambda x, *sizes: g.reshape(x, 0, 0, *sizes))
-        return g.split(projected, 2, axis=1)
+        return _split(g, _project(g, layer, self._inputs[layer]))
 
     def next_attention(self) -> str:
         g = self.g

@@ -24,29 +24,30 @@ def subsample(g: Builder, model: Architecture, features: str, end: str | None = 
     before = 2 if model.causal_subsampling else 1
     stride: dict[str, Any] = {"strides": [2, 2], "pads": [before, before, 1, 1]}
 
-    def inside(x: str, end: str, level: int) -> str:
+    def outside(x: str, end: str, level: int) -> list[str]:
+        """The times after the end, and those before any start, as [batch, 1, time, 1]."""
         time = g.unsqueeze(g.positions(x, 2), 1)
-        valid = g.op("Less", time, g.unsqueeze(subsampled_length(g, model, end, level), 1, 2, 3))
+        sides = [g.op("GreaterOrEqual", time, g.unsqueeze(subsampled_length(g, model, end, level), 1, 2, 3))]
         if start is not None:
-            first = g.unsqueeze(g.op("Div", start, g.scalar(2**level)), 1, 2, 3)
-            valid = g.op("And", valid, g.op("GreaterOrEqual", time, first))
-        return g.cast(valid, np.float32)
+            sides.append(g.op("Less", time, g.unsqueeze(g.op("Div", start, g.scalar(2**level)), 1, 2, 3)))
+        return [g.cast(side, np.float32) for side in sides]
 
-    x = g.unsqueeze(g.transpose(features, 0, 2, 1), 1)
-    kernel, masked_levels = g.weight("subsampling.0.strided.weight"), {1, 2}
+    def masked(x: str, sides: list[str]) -> str:
+        return g.op("Mul", x, g.op("Sub", g.constant(1), g.op("Max", *sides)))
+
+    x, kernel = g.unsqueeze(g.transpose(features, 0, 2, 1), 1), g.weight("subsampling.0.strided.weight")
     if end is not None:
-        x = g.op("Mul", x, mask := inside(x, end, 0))
-        if start is None:
-            # The first output is too large to mask cheaply. A second input channel drives its padding below zero.
-            outside = g.op("Expand", g.op("Sub", g.constant(1), mask), g.op("Shape", x))
-            middle_row = np.zeros((model.subsampling_channels, 1, 3, 3))
-            middle_row[:, :, 1] = -1e30
-            x, kernel = g.op("Concat", x, outside, axis=1), g.op("Concat", kernel, g.constant(middle_row), axis=1)
-            masked_levels = {2}
+        # The first output is too large to mask cheaply. An input channel for each side drives its padding below zero.
+        sides = outside(x, end, 0)
+        taps = np.zeros((model.subsampling_channels, len(sides), 3, 3))
+        for side, row in enumerate((1, before)[: len(sides)]):
+            taps[:, side, row] = -1e30
+        x = g.op("Concat", masked(x, sides), *(g.op("Expand", side, g.op("Shape", x)) for side in sides), axis=1)
+        kernel = g.op("Concat", kernel, g.constant(taps), axis=1)
     x = g.op("Relu", g.op("Conv", x, kernel, g.weight("subsampling.0.strided.bias"), **stride))
     for level in range(1, LEVELS):
-        if end is not None and level in masked_levels:
-            x = g.op("Mul", x, inside(x, end, level))
+        if end is not None and level > 1:
+            x = masked(x, outside(x, end, level))
         x = g.convolve(x, f"subsampling.{level}.strided", group=model.subsampling_channels, **stride)
         x = g.op("Relu", g.convolve(x, f"subsampling.{level}.pointwise"))
     return g.reshape(g.transpose(x, 0, 2, 3, 1), 0, 0, model.subsampled_mels * model.subsampling_channels)

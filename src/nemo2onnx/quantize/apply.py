@@ -12,9 +12,8 @@ from onnx import GraphProto, ModelProto, TensorProto
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.rows import MANY_ROWS
 from nemo2onnx.graph.store import Weights, write_store
-from nemo2onnx.quantize.formats import FORMATS, Parts
+from nemo2onnx.quantize.formats import FORMATS, Parts, Sizes
 from nemo2onnx.quantize.plan import LayerPlan, Layers, Plan
 
 MOST_WORKERS = 4  # each holds several copies of a matrix
@@ -70,41 +69,43 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
     g.declared = {value.name: value for value in model.graph.value_info}
     uses = {use.output: use for use in matrix_uses(model.graph)}
     in_norms = _gains_in_norms(model.graph, layers)
+    shrunk = {
+        name: g.op("Mul", name, g.constant(1 / layer.channel_gains(len(weights[name]))))
+        for norm, layer in in_norms.values()
+        for name in (f"{norm}.weight", f"{norm}.bias")
+    }
     prepared: dict[tuple[str, str], tuple[str, ...]] = {}
     for node in model.graph.node:
-        if (owner := in_norms.get(node.output[0])) is not None:
-            shrink = g.constant(1 / owner.channel_gains(len(weights[node.input[2]])))
-            scaled = [g.op("Mul", affine, shrink) for affine in node.input[2:4]]
-            g.nodes.append(copy(node))
-            g.nodes[-1].input[2:4] = scaled
-            continue
         use = uses.get(node.output[0])
         if use is None or (layer := layers[use.weight]).format == "float32":
-            g.nodes.append(node)
+            g.nodes.append(copy(node))
+            g.nodes[-1].input[:] = [shrunk.get(name, name) for name in node.input]
             continue
-        form, shape = FORMATS[layer.format], weights[use.weight].shape
+        form, shape = FORMATS[layer.format], g.shape_of(use.input)
+        sizes = Sizes(shape[1] if shape[:1] == [1] else None, *weights[use.weight].shape)
         if (key := (use.input, repr(layer))) not in prepared:
-            x, rows = use.input, next((name for name in MANY_ROWS if name in g.shape_of(use.input)), None)
+            x = use.input
             if layer.outliers and x not in in_norms:
-                x = g.op("Mul", x, g.constant(1 / layer.channel_gains(shape[0])))
-            prepared[key] = form.prepare(g, x, layer, rows)
-        form.multiply(g, prepared[key], [g.weight(n) for n in part_names(use.weight, layer, precision).values()], shape)
+                x = g.op("Mul", x, g.constant(1 / layer.channel_gains(sizes.inputs)))
+            prepared[key] = form.prepare(g, x, layer, sizes.rows)
+        form.multiply(g, prepared[key], [g.weight(n) for n in part_names(use.weight, layer, precision).values()], sizes)
         g.nodes[-1].output[0] = use.output
-    needed = {name for node in g.nodes for name in node.input}
+    bodies = [inner for node in g.nodes for attribute in node.attribute for inner in attribute.g.node]
+    needed = {name for node in (*g.nodes, *bodies) for name in node.input}
     g.initializers |= {tensor.name: tensor for tensor in model.graph.initializer if tensor.name in needed}
     return g.model(model.graph.name)
 
 
-def _gains_in_norms(graph: GraphProto, layers: Layers) -> Layers:
-    """The norms that only matrices with the same outliers read. Those norms scale the outliers down at no cost."""
+def _gains_in_norms(graph: GraphProto, layers: Layers) -> dict[str, tuple[str, LayerPlan]]:
+    """By their outputs, the norms that only matrices with the same outliers read. They scale those down at no cost."""
     readers: defaultdict[str, list[LayerPlan | None]] = defaultdict(list)
     for node in graph.node:
         for value in node.input:
             layer = layers.get(node.input[1]) if node.op_type == "MatMul" else None
             readers[value].append(layer if layer and layer.format != "float32" else None)
     found = {}
-    for value in (node.output[0] for node in graph.node if node.op_type == "SkipLayerNormalization"):
+    for value, bias in ((node.output[0], x) for node in graph.node for x in node.input if x.endswith("norm.bias")):
         first, *others = readers[value]
         if first and first.outliers and all(other and other.outliers == first.outliers for other in others):
-            found[value] = first
+            found[value] = bias.removesuffix(".bias"), first
     return found

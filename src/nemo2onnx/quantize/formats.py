@@ -1,15 +1,24 @@
 """How a matrix [inputs, outputs] can be stored and multiplied. Element-wise arithmetic only, so bytes never vary."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.graph.builder import CONTRIB, Builder
+from nemo2onnx.graph.rows import MANY_ROWS
 from nemo2onnx.quantize.plan import FormatName, LayerPlan
 
 Parts: TypeAlias = dict[str, Array]
+Axis: TypeAlias = int | str | None  # of the rows in [1, rows, inputs]: their count or its name, if declared
 TINY = np.float32(1e-20)
+VECTOR_FLOATS = 16
+
+
+class Sizes(NamedTuple):
+    rows: Axis
+    inputs: int
+    outputs: int
 
 
 class Format:
@@ -29,12 +38,12 @@ class Format:
         """The input as the kernel sees it."""
         return rows
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
-        """Work on the input alone, which layers with the same input share. `rows` names its axis of many rows."""
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: Axis) -> tuple[str, ...]:
+        """Work on the input alone, which layers with the same input share."""
         return (x,)
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
-        return g.op("MatMul", *x, g.cast(parts[0], np.float32))
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
+        return _float_product(g, x[0], g.cast(parts[0], np.float32), sizes.rows)
 
 
 class Float16(Format):
@@ -43,11 +52,18 @@ class Float16(Format):
     def round_input(self, rows: Floats, layer: LayerPlan) -> Floats:
         return rows.astype(np.float16).astype(np.float32)
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: Axis) -> tuple[str, ...]:
         return (g.cast(x, np.float16),)
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
-        return g.cast(g.op("MatMul", *x, *parts), np.float32)
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
+        return g.cast(_float_product(g, x[0], parts[0], sizes.rows), np.float32)
+
+
+def _float_product(g: Builder, x: str, matrix: str, rows: Axis) -> str:
+    """Where the rows fill one vector, the matrix goes on the left: the kernel then reads it once, while it computes."""
+    if rows != VECTOR_FLOATS:
+        return g.op("MatMul", x, matrix)
+    return g.transpose(g.op("MatMul", g.transpose(matrix, 1, 0), g.transpose(x, 0, 2, 1)), 0, 2, 1)
 
 
 class Int8Frame(Format):
@@ -72,11 +88,13 @@ class Int8Frame(Format):
         rounded: Floats = np.rint(rows / step) * step
         return rounded
 
-    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: str | None) -> tuple[str, ...]:
+    def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: Axis) -> tuple[str, ...]:
         up, down = self._steps(layer)
         # A frame of zeros divides by zero here. Its codes then mean nothing, and are multiplied by zero.
         zero = g.constant(layer.zero_point, np.uint8)
-        if rows is None:  # the fewest nodes: with a negative slope, the greatest value is the reach on either side
+        if (
+            rows not in MANY_ROWS
+        ):  # the fewest nodes: with a negative slope, the greatest value is the reach on either side
             reach = g.op("ReduceMax", g.op("LeakyRelu", x, alpha=float(down / up)), axes=[-1])
             return g.op("QuantizeLinear", g.op("Div", x, reach), g.constant(up), zero), reach, zero, g.constant(up)
         above = g.op("Mul", g.op("ReduceMax", x, axes=[-1]), g.constant(up))
@@ -85,9 +103,10 @@ class Int8Frame(Format):
         zeros = g.once((rows, zero), lambda: g.op("Expand", zero, g.op("Shape", steps)))
         return g.op("QuantizeLinear", x, steps, zeros, axis=1), step, zero
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
         (codes, step, zero, *unit), (values, scales) = x, parts
-        scales = g.op("Mul", scales, *unit) if unit else scales
+        if unit:  # with an axis too many, the scales are applied in a pass of their own and not copied one by one
+            scales = g.unsqueeze(g.op("Mul", scales, *unit), 0, 1)
         return g.op("MatMulIntegerToFloat", codes, values, step, scales, zero, domain=CONTRIB)
 
     @staticmethod
@@ -118,9 +137,9 @@ class Int8Block(Format):
         rounded: Floats = (np.rint(blocks / step) * step).reshape(len(rows), -1)[:, : rows.shape[1]]
         return rounded
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
-        sizes: dict[str, Any] = {"K": shape[0], "N": shape[1], "bits": self.code_bits, "block_size": self.block}
-        return g.op("MatMulNBits", *x, *parts, domain=CONTRIB, accuracy_level=4, **sizes)  # 4: integer kernels
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
+        form: dict[str, Any] = {"K": sizes.inputs, "N": sizes.outputs, "bits": self.code_bits, "block_size": self.block}
+        return g.op("MatMulNBits", *x, *parts, domain=CONTRIB, accuracy_level=4, **form)  # 4: integer kernels
 
     def _codes(self, values: Array) -> Array:
         return values
@@ -162,7 +181,7 @@ class Int4Block(Int8Block):
 class Float16Rows(Format):
     """An embedding table: rows are looked up, not multiplied."""
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
         return g.cast(g.op("Gather", *parts, *x), np.float32)
 
 
@@ -175,7 +194,7 @@ class Int8Rows(Format):
         scales = _peak(matrix, 1)[:, None] / np.float32(127)
         return {"values": np.rint(matrix / scales).astype(np.int8), "scales": scales}
 
-    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], shape: tuple[int, ...]) -> str:
+    def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
         values, scales = (g.op("Gather", part, *x) for part in parts)
         return g.op("Mul", g.cast(values, np.float32), scales)
 

@@ -11,7 +11,9 @@ def with_true_rounding(source: Path, destination: Path) -> Path:
     halves = {tensor.name for tensor in model.graph.initializer if tensor.data_type == onnx.TensorProto.FLOAT16}
     nodes = []
     for node in model.graph.node:
-        if node.op_type != "MatMul" or node.input[1] not in halves:
+        if node.op_type == "Transpose" and node.input[0] in halves:
+            halves.add(node.output[0])
+        if node.op_type != "MatMul" or halves.isdisjoint(node.input):
             nodes.append(node)
             continue
         (result,), wide = node.output, [f"{node.output[0]}/operand{index}" for index in range(2)]
