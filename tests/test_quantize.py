@@ -198,8 +198,8 @@ class QuickGelu(OpRun):
 class MultiHeadAttention(OpRun):
     op_domain = "com.microsoft"
 
-    def _run(self, query, keys, values, _, valid, scores, num_heads=None, **settings):
-        by_head = query.reshape(*query.shape[:2], num_heads, -1).transpose(0, 2, 1, 3)
+    def _run(self, query, keys, values, biases, _, scores, num_heads=None, scale=None):
+        by_head = (query + biases[: query.shape[2]]).reshape(*query.shape[:2], num_heads, -1).transpose(0, 2, 1, 3)
         weights = torch.tensor(by_head @ keys.swapaxes(2, 3) + scores).softmax(-1).numpy()
         return ((weights @ values).transpose(0, 2, 1, 3).reshape(query.shape),)
 

@@ -1,6 +1,6 @@
 """Attention: which keys a query sees, and the part of its scores that depends on the distance to them."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from onnx import GraphProto
@@ -18,14 +18,20 @@ BLOCK = 128  # queries, at most
 
 class Attention(Protocol):
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        """The values that the block called `name` gathers for its queries. Both are [batch, frames, width]."""
+        """The values that the block called `name` gathers for its queries. Both are [batch, frames, width].
+
+        The queries come without their bias.
+        """
 
 
-def _attend(g: Builder, model: Architecture, query: str, keys: Keys, scores: str, valid: str = "") -> str:
-    """`scores` [batch, heads, queries, keys] is added to the scores by content. `valid` is int32 [batch, keys]."""
-    inputs = query, keys.keys, keys.values, "", valid, scores, *keys.cached
-    settings: dict[str, Any] = {"num_heads": model.heads, "scale": 1.0, "mask_filter_value": HIDDEN}
-    attended = g.op("MultiHeadAttention", *inputs, domain=CONTRIB, **settings)
+def _attend(g: Builder, model: Architecture, name: str, query: str, keys: Keys, scores: str) -> str:
+    """`scores` [batch, heads, queries, keys] is added to the scores by content, and must hold any mask.
+
+    The operator is silently wrong without a bias in ONNX Runtime 1.15, and with a mask of its own up to 1.19.
+    """
+    biases = g.constant(np.pad(g.weights[f"{name}.query.bias"], (0, 2 * model.width)))
+    inputs = query, keys.keys, keys.values, biases, "", scores, *keys.cached
+    attended = g.op("MultiHeadAttention", *inputs, domain=CONTRIB, num_heads=model.heads, scale=1.0)
     # It reads cached keys and values only if it is asked for them back.
     g.nodes[-1].output.extend(f"{attended}_{part}" for part in range(len(keys.cached)))
     return attended
@@ -34,6 +40,12 @@ def _attend(g: Builder, model: Architecture, query: str, keys: Keys, scores: str
 def _by_head(g: Builder, model: Architecture, x: str) -> str:
     """[batch, frames, width] to [batch, heads, frames, head width]."""
     return g.transpose(g.reshape(x, 0, 0, model.heads, model.head_width), 0, 2, 1, 3)
+
+
+def _position_bias(g: Builder, name: str) -> Floats:
+    """What a query gains before it meets the distances, [heads, 1, head width]."""
+    swap = g.weights[f"{name}.position_bias"]
+    return swap + g.weights[f"{name}.query.bias"].reshape(swap.shape)
 
 
 def _frequencies(width: int) -> Floats:
@@ -48,7 +60,8 @@ class FullContext:
     """
 
     def __init__(self, g: Builder, model: Architecture, frames: str, valid: str) -> None:
-        self.g, self.model, self.valid, self.count = g, model, g.cast(valid, np.int32), g.size(frames, 1)
+        self.g, self.model, self.count = g, model, g.size(frames, 1)
+        self.mask = g.op("Where", g.unsqueeze(valid, 1, 2), g.constant(0), g.constant(HIDDEN))
         self.blocks = _divide_up(g, self.count, g.ints(BLOCK))
         self.size = _divide_up(g, self.count, self.blocks)
         self.padded = g.op("Mul", self.blocks, self.size)
@@ -74,22 +87,22 @@ class FullContext:
         g, model = self.g, self.model
         table = g.reshape(g.linear(self.embeddings, f"{name}.position"), -1, 1, model.heads, model.head_width)
         keys = Keys(_by_head(g, model, keys.keys), _by_head(g, model, keys.values))
-        body = self._block(query, keys, table, g.weight(f"{name}.position_bias"))
+        body = self._block(query, keys, table, name)
         blocks = g.op("Scan", *self.scanned, body=body, num_scan_inputs=len(self.scanned))
         return g.slice(g.reshape(g.transpose(blocks, 1, 0, 2, 3), 0, -1, model.width), 0, self.count, 1)
 
-    def _block(self, query: str, keys: Keys, table: str, bias: str) -> GraphProto:
+    def _block(self, query: str, keys: Keys, table: str, name: str) -> GraphProto:
         g, model = self.g.nested(), self.model
         queries = g.input(f"{g.prefix}queries", np.int64, "block")
-        first, end = (g.input(f"{g.prefix}{name}", np.int64, 1) for name in ("first", "end"))
+        first, end = (g.input(f"{g.prefix}{bound}", np.int64, 1) for bound in ("first", "end"))
         query, table = g.op("Gather", query, queries, axis=1), g.slice(table, first, end, 0)
-        by_head = g.op("Add", _by_head(g, model, query), bias)
+        by_head = g.op("Add", _by_head(g, model, query), g.constant(_position_bias(g, name)))
         by_distance = g.op(
             "MatMul", by_head, g.transpose(table, 1, 2, 3, 0)
         )  # an order that the product takes as it is
         # Read back with rows one shorter, row i starts i columns earlier, and column j holds distance i - j.
         skewed = g.op("Reshape", g.slice(g.reshape(by_distance, 0, 0, -1), self.size, END, 2), self.skewed_shape)
-        attended = _attend(g, model, query, keys, g.slice(skewed, 0, self.count, 3), self.valid)
+        attended = _attend(g, model, name, query, keys, g.op("Add", g.slice(skewed, 0, self.count, 3), self.mask))
         g.output(attended, f"{g.prefix}attended", np.float32, "batch", "block", model.width)
         return g.graph("block")
 
@@ -126,13 +139,13 @@ class LimitedContext:
         self.columns = g.op("Expand", g.op("Mul", column, g.cast(visible, np.int64)), g.ints(model.heads, 1, 1))
 
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        return _attend(self.g, self.model, query, keys, self._scores(_by_head(self.g, self.model, query), name))
+        return _attend(self.g, self.model, name, query, keys, self._scores(_by_head(self.g, self.model, query), name))
 
-    def _scores(self, query: str, attention: str) -> str:
+    def _scores(self, query: str, name: str) -> str:
         g = self.g
-        table = _projected_embeddings(self.distances, g.weights[f"{attention}.position.weight"])
+        table = _projected_embeddings(self.distances, g.weights[f"{name}.position.weight"])
         table = table.reshape(len(table), self.model.heads, -1).transpose(1, 2, 0)
-        bias = g.weights[f"{attention}.position_bias"].astype(np.float64)
+        bias = _position_bias(g, name).astype(np.float64)
         offsets = sum(bias[:, :, [row]] * table[:, [row]] for row in range(self.model.head_width))  # in a fixed order
         offsets = np.where(np.arange(len(self.distances)) == 0, HIDDEN, offsets)
         by_distance = g.op("Add", g.op("MatMul", query, g.constant(table)), g.constant(offsets))

@@ -51,7 +51,7 @@ class _Blocks:
 
     def attend(self, x: str, layer: int) -> str:
         name, width = f"layers.{layer}.attention", self.model.width
-        query = self.rows.by_stream(self.g.linear(x, f"{name}.query"), width)
+        query = self.rows.by_stream(self.g.op("MatMul", x, self.g.weight(f"{name}.query.weight")), width)
         return self.rows.join(self.attention.attend(query, self.history.keys(layer, x), name), width)
 
     def convolution(self, x: str, layer: int) -> str:

@@ -90,8 +90,7 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
             prepared[key] = form.prepare(g, x, layer, sizes.rows)
         form.multiply(g, prepared[key], [g.weight(n) for n in part_names(use.weight, layer, precision).values()], sizes)
         g.nodes[-1].output[0] = use.output
-    bodies = [inner for node in g.nodes for attribute in node.attribute for inner in attribute.g.node]
-    needed = {name for node in (*g.nodes, *bodies) for name in node.input}
+    needed = {name for node in g.nodes for name in node.input}
     g.initializers |= {tensor.name: tensor for tensor in model.graph.initializer if tensor.name in needed}
     return g.model(model.graph.name)
 
