@@ -8,6 +8,7 @@ will, so they do not count. With --stock, the stock scripts and `tar cjf` then m
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -61,9 +62,11 @@ def together(costs: Iterable[Cost]) -> Cost:
 
 
 def stock_cost(entry: Entry) -> Cost:
+    """The export stays where the speed benchmarks look for it."""
+    shutil.rmtree(folder := entry.stock_folder(), ignore_errors=True)
+    made = watch(entry.stock_command("int8"), Path.cwd())
     with TemporaryDirectory(dir=entry.workspace.artifact()) as name:
-        made = watch(entry.stock_command(Path(name, "made"), "int8"), Path.cwd())
-        packed = watch(["tar", "cjf", "made.tar.bz2", "made"], Path(name))
+        packed = watch(["tar", "cjf", f"{name}/stock.tar.bz2", folder.name], folder.parent)
     return together([*made.values(), *packed.values()])
 
 

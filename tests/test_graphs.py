@@ -8,6 +8,7 @@ from tiny import SAMPLE, TDT, Exported, write_tiny
 
 from nemo2onnx.arrays import relative_error
 from nemo2onnx.geometry import Geometry
+from nemo2onnx.graph.full_context import BLOCK
 from nemo2onnx.parity import reference
 from nemo2onnx.runtime.encoder import encode, encode_batch
 from nemo2onnx.runtime.features import log_mel
@@ -128,6 +129,15 @@ def test_a_clip_is_encoded_alike_alone_and_beside_others_of_any_length_or_size(u
     huge = [Window(np.full((128, 140), 1e6, np.float32), 140)]
     for clip, (together,) in zip(clips, encode_batch(encoder, [*clips, huge]), strict=False):
         assert relative_error(together, reference.encode(unified.nemo, OFFLINE, clip)[0], axis=1) < 1e-4
+
+
+@torch.inference_mode()
+@pytest.mark.parametrize("frames", [BLOCK, BLOCK + 1, 2 * BLOCK + 1, 3 * BLOCK - 1])
+def test_blocks_of_queries_leave_no_seam(unified, frames):
+    rng, encoder = np.random.default_rng(frames), unified.recognizer(OFFLINE, "onnx-asr").encoder
+    clips = [[Window(rng.standard_normal((128, mels), np.float32), mels)] for mels in (8 * frames, 5 * frames + 3)]
+    for clip, (ours,) in zip(clips, encode_batch(encoder, clips), strict=True):
+        assert relative_error(ours, reference.encode(unified.nemo, OFFLINE, clip)[0], axis=1) < 1e-4
 
 
 @torch.inference_mode()

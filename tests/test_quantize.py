@@ -20,6 +20,7 @@ from nemo2onnx.graph.store import Weights, write_store
 from nemo2onnx.quantize.apply import encode_layer, quantize_graph, quantize_weights
 from nemo2onnx.quantize.formats import FORMATS
 from nemo2onnx.quantize.plan import LayerPlan, Plan
+from nemo2onnx.quantize.true_rounding import with_true_rounding
 from nemo2onnx.release.models import model_paths
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import Session
@@ -34,6 +35,18 @@ UNIFIED = PACKAGE / "standins/data/unified.nemo"
 KEY = "unified-offline-int8"
 
 
+def one_layer(folder, matrix, layer, axis):
+    inputs, outputs = matrix.shape
+    write_store(folder / "float.weights", [("layer.weight", matrix)])
+    quantize_weights(Weights(folder), Plan(recipe="", layers={"q": {"layer.weight": layer}}), folder)
+    g = Builder(weights := Weights(folder))
+    x = g.declare(g.op("Identity", g.input("x", np.float32, 1, axis, inputs)), 1, axis, inputs)
+    g.output(g.linear(x, "layer"), "y", np.float32, 1, axis, outputs)
+    save_whole(quantize_graph(g.model("one"), weights, {"layer.weight": layer}, "q"), weights, folder / "one.onnx")
+    onnx.checker.check_model(folder / "one.onnx")
+    return folder / "one.onnx"
+
+
 @pytest.mark.parametrize("form, limit", [("int8-frame", 0.03), ("int8-block", 0.02), ("int4-block", 0.2)])
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("axis", [FRAMES, "step"])
@@ -43,15 +56,7 @@ def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, se
     matrix, rows = rng.standard_normal((inputs, outputs), np.float32), rng.standard_normal((5, inputs), np.float32)
     matrix[:, 0], rows[0], rows[1] = 0, 0, rows[1] * 1e6  # a dead output, digital silence, and a huge frame
     layer = LayerPlan(format=form, zero_point=128 if seed % 2 else 100, outliers={2: "3 7"} if seed % 3 else {})
-    write_store(tmp_path / "float.weights", [("layer.weight", matrix)])
-    quantize_weights(Weights(tmp_path), Plan(recipe="", layers={"q": {"layer.weight": layer}}), tmp_path)
-    g = Builder(weights := Weights(tmp_path))
-    x = g.declare(g.op("Identity", g.input("x", np.float32, 1, axis, int(inputs))), 1, axis, int(inputs))
-    g.output(g.linear(x, "layer"), "y", np.float32, 1, axis, int(outputs))
-    save_whole(quantize_graph(g.model("one"), weights, {"layer.weight": layer}, "q"), weights, tmp_path / "one.onnx")
-    onnx.checker.check_model(tmp_path / "one.onnx")
-
-    ((actual,),) = Session(tmp_path / "one.onnx").run(rows[None])
+    ((actual,),) = Session(one_layer(tmp_path, matrix, layer, axis)).run(rows[None])
     assert not actual[0].any()
     stored = FORMATS[form].decode(encode_layer(matrix, layer))[:inputs]
     assert (
@@ -59,6 +64,19 @@ def test_the_kernels_compute_what_calibration_predicts(tmp_path, form, limit, se
         < 2e-3
     )
     assert relative_error(actual, rows @ matrix, axis=1) < limit
+
+
+@pytest.mark.parametrize("rows", [15, 16])  # at 16 the matrix changes sides
+def test_true_rounding_sums_in_float32_and_overflows_as_float16(tmp_path, rows):
+    matrix, x = np.eye(8, 4, 1, np.float32) * 1000, np.full((1, rows, 8), 0.5, np.float32)
+    x[0, 3, 1] = 100
+    path = with_true_rounding(one_layer(tmp_path, matrix, LayerPlan(format="float16"), rows), tmp_path / "true.onnx")
+    expected = x @ matrix
+    expected[0, 3, 2] = np.inf
+    assert np.array_equal(Session(path).run(x)[0], expected)
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    assert [types[node.output[0]] for node in graph.node if node.op_type == "MatMul"] == [onnx.TensorProto.FLOAT]
 
 
 def test_int4_scales_beat_plain_rounding():

@@ -55,15 +55,17 @@ class Entry:
 
     def stock(self, precision: Precision = "int8") -> Path:
         """Kept in the workspace, as making one takes a minute."""
-        source = read_json(self.workspace.artifact("checkpoints", self.blueprint.variant.checkpoint, "source.json"))
-        folder = self.workspace.artifact("stock", f"{self.name}-{precision}-{source['sha256'][:12]}")
-        if not folder.exists():
-            subprocess.run(self.stock_command(folder, precision), check=True, capture_output=True)
+        if not (folder := self.stock_folder(precision)).exists():
+            subprocess.run(self.stock_command(precision), check=True, capture_output=True)
         return folder
 
-    def stock_command(self, folder: Path, precision: Precision) -> list[str]:
+    def stock_folder(self, precision: Precision = "int8") -> Path:
+        source = read_json(self.workspace.artifact("checkpoints", self.blueprint.variant.checkpoint, "source.json"))
+        return self.workspace.artifact("stock", f"{self.name}-{precision}-{source['sha256'][:12]}")
+
+    def stock_command(self, precision: Precision) -> list[str]:
         module = "six_port" if self.geometry.mode == "six-port" else "export"
-        arguments = [str(self.workspace.root), self.name, str(folder), precision]
+        arguments = [str(self.workspace.root), self.name, str(self.stock_folder(precision)), precision]
         return [sys.executable, "-m", f"benchmarks.stock.{module}", *arguments]
 
     @contextmanager

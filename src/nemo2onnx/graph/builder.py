@@ -18,9 +18,9 @@ END = np.iinfo(np.int64).max
 
 
 class Builder:
-    def __init__(self, weights: Weights, prefix: str = "t") -> None:
+    def __init__(self, weights: Weights, prefix: str = "t", constant_prefix: str = "c") -> None:
         self.weights = weights
-        self.prefix = prefix
+        self.prefix, self._constant_prefix = prefix, constant_prefix
         self.nodes: list[NodeProto] = []
         self.initializers: dict[str, TensorProto] = {}
         self.inputs: list[ValueInfoProto] = []
@@ -29,8 +29,9 @@ class Builder:
         self._made: dict[object, str] = {}
 
     def nested(self) -> "Builder":
-        """For the body of the next node. It may read this graph's values."""
-        return Builder(self.weights, prefix=f"{self.prefix}{len(self.nodes)}_")
+        """For the body of the next node. It may read what this graph's nodes compute, and shadows none of its names."""
+        prefix = f"{self.prefix}{len(self.nodes)}_"
+        return Builder(self.weights, prefix, f"{prefix}c")
 
     def input(self, name: str, dtype: DTypeLike, *shape: int | str) -> str:
         self.inputs.append(_port(name, dtype, shape))
@@ -66,7 +67,7 @@ class Builder:
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
         tensor = numpy_helper.from_array(np.asarray(values, dtype, order="C"))
-        tensor.name = "c" + hashlib.sha256(tensor.SerializeToString()).hexdigest()[:16]
+        tensor.name = self._constant_prefix + hashlib.sha256(tensor.SerializeToString()).hexdigest()[:16]
         self.initializers[tensor.name] = tensor
         return tensor.name
 

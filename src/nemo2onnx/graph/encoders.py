@@ -6,10 +6,11 @@ import numpy as np
 
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import DROPPED_FRAMES, SUBSAMPLING, Geometry
-from nemo2onnx.graph.attention import FullContext, LimitedContext
 from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.conformer import conformer
+from nemo2onnx.graph.full_context import FullContext
 from nemo2onnx.graph.history import Caches, NoHistory
+from nemo2onnx.graph.limited_context import LimitedContext
 from nemo2onnx.graph.rows import FRAMES, JoinedRows, Rows
 from nemo2onnx.graph.subsampling import subsample, subsampled_length
 

@@ -2,7 +2,7 @@
 
 from nemo2onnx.graph.builder import Builder
 
-# Names of the row axis. Over many rows, passes through memory cost most; over a step's few, the count of nodes does.
+# Names of a long row axis. Over many rows, passes through memory cost most; over a few, the count of nodes.
 FRAMES, DISTANCES = MANY_ROWS = ("all_frames", "distances")
 
 

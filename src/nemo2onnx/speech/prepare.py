@@ -25,7 +25,7 @@ CORPUS_CHECKSUM = "md5:6d7ab67ac6a1d2c993d050e16d61080d"
 WITHOUT_NETWORK = "To do without it, set speech.source in conf/config.yaml to `shipped` or to a NeMo manifest of yours."
 
 SHORTEST_CLIP_SECONDS = 0.2
-LONGEST_CLIP_SECONDS = 60  # full attention needs memory that grows with the square of the length
+LONGEST_CLIP_SECONDS = 60  # full attention takes time that grows with the square of the length
 LONG_CLIP_SECONDS = 60
 QUIET_GAIN = 10 ** (-26 / 20)
 GATE_CLIPS = 3
