@@ -89,7 +89,7 @@ def main() -> None:
         if Entry(workspace, key).blueprint.checkpoint != Entry(workspace, previous).blueprint.checkpoint:
             continue
         own = f"export {key.removesuffix('-int8')}", f"metadata {key}", f"package {key}"
-        tier = together(costs[stage] for stage in own if stage in costs)
+        tier = together([idle, *(costs[stage] for stage in own if stage in costs)])  # as a run of its own
         table.add(f"One more tier: {key}", tier.seconds, tier.gigabytes, met=tier.seconds <= goals.NEXT_TIER_SECONDS)
     usage = subprocess.check_output(["du", "-sb", "--exclude=stock", workspace.root])  # counts a hard link once
     table.add("Disk", "", disk := int(usage.split()[0]) / 1e9, met=disk <= goals.DISK_GB)

@@ -145,16 +145,13 @@ def test_a_float16_overflow_that_the_cpu_kernels_hide(sandbox):
 
     def apply(model):
         nodes, make = list(model.graph.node), onnx.helper.make_node
-        index, product = next((i, n) for i, n in enumerate(nodes) if "layers.1.attention.out" in "".join(n.input))
-        before, after = nodes[index - 1], nodes[index + 1]
+        index = next(i for i, n in enumerate(nodes) if "layers.1.attention.out" in "".join(n.input))
+        before = nodes[index - 1]
+        after = next(node for node in nodes[index:] if node.op_type == "Cast")
         model.graph.initializer.append(numpy_helper.from_array(np.float32(2**20), "gain"))
-        nodes[index - 1 : index + 2] = [
-            make("Mul", [before.input[0], "gain"], ["scaled"]),
-            make("Cast", ["scaled"], before.output, to=onnx.TensorProto.FLOAT16),
-            product,
-            make("Cast", product.output, ["wide"], to=onnx.TensorProto.FLOAT),
-            make("Div", ["wide", "gain"], after.output),
-        ]
+        nodes.insert(nodes.index(after) + 1, make("Div", ["wide", "gain"], after.output))
+        nodes.insert(index - 1, make("Mul", [before.input[0], "gain"], ["scaled"]))
+        before.input[0], after.output[0] = "scaled", "wide"
         model.graph.CopyFrom(
             onnx.helper.make_graph(nodes, "g", model.graph.input, model.graph.output, model.graph.initializer)
         )

@@ -1,3 +1,5 @@
+from collections import OrderedDict
+
 import numpy as np
 import onnx
 import pytest
@@ -6,6 +8,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
+from benchmarks.real_weights.export import export
 from nemo2onnx.arrays import relative_error
 from nemo2onnx.calibrate.trial import extra_errors
 from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
@@ -77,6 +80,21 @@ def test_true_rounding_sums_in_float32_and_overflows_as_float16(tmp_path, rows):
     graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
     assert [types[node.output[0]] for node in graph.node if node.op_type == "MatMul"] == [onnx.TensorProto.FLOAT]
+
+
+def test_a_traced_graph_whose_norms_are_not_in_a_store_is_quantized_too(tmp_path):
+    """As in benchmarks/real_weights. One norm feeds a layer with outliers, and the other ends the graph."""
+    torch.manual_seed(0)
+    parts = {"norm": torch.nn.LayerNorm(8), "layer": torch.nn.Linear(8, 8), "last_norm": torch.nn.LayerNorm(8)}
+    network, x = torch.nn.Sequential(OrderedDict(parts)), torch.randn(1, 3, 8)
+    for values in network.parameters():
+        torch.nn.init.normal_(values)
+    export(network, x.numpy(), False, tmp_path / "float.onnx")
+    layers = {"layer": LayerPlan(format="int8-frame", outliers={2: "1"})}
+    quantize_weights(Weights(tmp_path), Plan(recipe="", layers={"q": layers}), tmp_path)
+    model, weights = onnx.load(tmp_path / "float.onnx", load_external_data=False), Weights(tmp_path)
+    save_whole(quantize_graph(model, weights, layers, "q"), weights, tmp_path / "int8.onnx")
+    assert 0 < relative_error(Session(tmp_path / "int8.onnx").run(x.numpy())[0], network(x).detach().numpy()) < 0.05
 
 
 def test_int4_scales_beat_plain_rounding():

@@ -22,10 +22,8 @@ SECONDS = {"offline": (10, 60), "buffered": (7,), "cache-aware": (2,)}  # stream
 
 
 def footprint(entries: "list[Entry]") -> Table:
-    from benchmarks.speed.running import one_of_each_kind
-
     table = Table(("Loading", "Stock, s", "Ours, s", "Ratio", "Stock, peak MB", "Ours", "Stock, files MB", "Ours"))
-    for entry, heard in ((e, heard) for e in one_of_each_kind(entries) for heard in SECONDS[e.geometry.mode]):
+    for entry, heard in ((e, heard) for e in entries for heard in SECONDS[e.geometry.mode]):
         folders = entry.stock(), entry.bundle
         runs = np.array([[_load_apart(folder, entry.geometry.mode, heard) for folder in folders] for _ in range(LOADS)])
         seconds, memory = runs[:, :, 0].min(axis=0), np.median(runs[:, :, 1], axis=0)

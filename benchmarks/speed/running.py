@@ -67,11 +67,11 @@ def _safer(plan: Plan, encoder_format: str | None) -> Plan:
 
 def fp32(entries: list[Entry]) -> Table:
     table = Table(("fp32", "Stock", "Ours", "Ratio"))
-    for entry in one_of_each_kind(entries):
+    for entry in entries:
         offline, stock = entry.geometry.mode == "offline", entry.stock("fp32")
         with entry.remade("fp32") as ours:
             sides = [decoder(recognizer(folder, offline)) for folder in (stock, ours)]
-            for suffix, r in races(sides, entry.audio, entry.geometry, rounds=5, lengths=(2, 10)):
+            for suffix, r in races(sides, entry.audio, entry.geometry, rounds=3):
                 table.add(entry.name + suffix, r.factor(0), r.factor(1), r.ratio(0, 1), met=r.ratio(0, 1) >= 1)
         del sides
         shutil.rmtree(stock)  # 2.5 GB

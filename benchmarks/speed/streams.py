@@ -21,13 +21,17 @@ WARM_UP_STEPS, STEPS = 3, 7
 
 def live_streams(entries: list[Entry]) -> Table:
     table = Table(("Live streams", "Stock", "In batches of", "Ours", "In batches of", "Ratio", "Goal"))
-    for entry in (e for e in entries if e.geometry.mode == "cache-aware" and e.geometry.latency_ms == LATENCY_MS):
+    for entry in filter(is_served, entries):
         models = [recognizer(folder, offline=False) for folder in (entry.stock(), entry.bundle)]
         counts = np.array([[_sustained(model, entry, batch) for model in models] for batch in BATCHES])
         (stock, ours), best = counts.max(axis=0), [BATCHES[index] for index in counts.argmax(axis=0)]
         cells = stock, best[0], ours, best[1], ours / stock, goals.LIVE_STREAMS
         table.add(entry.name, *cells, met=ours / stock >= goals.LIVE_STREAMS)
     return table
+
+
+def is_served(entry: Entry) -> bool:
+    return entry.geometry.mode == "cache-aware" and entry.geometry.latency_ms == LATENCY_MS
 
 
 def _sustained(model: Any, entry: Entry, batch: int) -> float:

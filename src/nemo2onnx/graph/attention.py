@@ -20,12 +20,11 @@ class Attention(Protocol):
         """
 
 
-def multi_head(g: Builder, model: Architecture, name: str, query: str, keys: Keys, scores: str) -> str:
+def multi_head(g: Builder, model: Architecture, query: str, keys: Keys, biases: str, scores: str) -> str:
     """`scores` [batch, heads, queries, keys] is added to the scores by content, and must hold any mask.
 
-    The operator is silently wrong without a bias in ONNX Runtime 1.15, and with a mask of its own up to 1.19.
+    The operator is silently wrong without `biases` in ONNX Runtime 1.15, and with a mask of its own up to 1.19.
     """
-    biases = g.constant(np.pad(g.weights[f"{name}.query.bias"], (0, 2 * model.width)))
     inputs = query, keys.keys, keys.values, biases, "", scores, *keys.cached
     attended = g.op("MultiHeadAttention", *inputs, domain=CONTRIB, num_heads=model.heads, scale=1.0)
     # It reads cached keys and values only if it is asked for them back.
@@ -33,15 +32,14 @@ def multi_head(g: Builder, model: Architecture, name: str, query: str, keys: Key
     return attended
 
 
+def content_biases(g: Builder, model: Architecture, name: str) -> str:
+    """The queries', then zeros for the keys and the values."""
+    return g.op("Concat", g.weight(f"{name}.query.bias"), g.constant(np.zeros(2 * model.width)), axis=0)
+
+
 def by_head(g: Builder, model: Architecture, x: str) -> str:
     """[batch, frames, width] to [batch, heads, frames, head width]."""
     return g.transpose(g.reshape(x, 0, 0, model.heads, model.head_width), 0, 2, 1, 3)
-
-
-def position_bias(g: Builder, name: str) -> Floats:
-    """What a query gains before it meets the distances, [heads, 1, head width]."""
-    swap = g.weights[f"{name}.position_bias"]
-    return swap + g.weights[f"{name}.query.bias"].reshape(swap.shape)
 
 
 def frequencies(width: int) -> Floats:

@@ -122,7 +122,8 @@ class Builder:
 
     def model(self, name: str) -> ModelProto:
         graph = self.graph(name)
-        domains = sorted({node.domain for node in self.nodes})
+        bodies = [inner for node in self.nodes for attribute in node.attribute for inner in attribute.g.node]
+        domains = sorted({node.domain for node in (*self.nodes, *bodies)})
         opsets = [helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
         return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="nemo2onnx")
 

@@ -22,7 +22,7 @@ def conformer(
     x = rows.join(subsampled, model.subsampled_mels * model.subsampling_channels)
     x = g.op("Identity", g.linear(x, "subsampling.out"), result=first)
     for layer, name in enumerate(outputs):
-        hidden = blocks.feed_forward(blocks.norm(x, f"{name}.feed_forward1.norm"), f"{name}.feed_forward1")
+        hidden = blocks.feed_forward(blocks.norms.of(x, f"{name}.feed_forward1.norm"), f"{name}.feed_forward1")
         normed, x = blocks.add(x, hidden, f"{name}.feed_forward1.down", f"{name}.attention.norm")
         normed, x = blocks.add(x, blocks.attend(normed, layer), f"{name}.attention.out", f"{name}.convolution.norm")
         hidden = blocks.convolution(normed, layer)
@@ -43,9 +43,6 @@ class _Blocks:
         hidden = self.rows.declare(hidden, len(self.g.weights[f"{matrix}.weight"]))
         return self.norms.of_sum(x, hidden, matrix, norm, result)
 
-    def norm(self, x: str, name: str) -> str:
-        return self.rows.declare(self.norms.of(x, name), self.model.width)
-
     def feed_forward(self, x: str, name: str) -> str:
         return self.g.swish(self.g.linear(x, f"{name}.up"))
 
@@ -63,4 +60,4 @@ class _Blocks:
         before, after = self.history.convolution_padding
         x = g.convolve(g.transpose(x, 0, 3, 1, 2), f"{name}.depthwise", group=model.width, pads=[0, before, 0, after])
         x = self.rows.join(g.reshape(g.transpose(x, 0, 2, 3, 1), 0, -1, model.width), model.width)
-        return g.swish(self.norm(x, f"{name}.depthwise_norm") if model.convolution_norm == "layer_norm" else x)
+        return g.swish(self.norms.of(x, f"{name}.depthwise_norm") if model.convolution_norm == "layer_norm" else x)

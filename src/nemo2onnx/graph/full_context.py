@@ -4,7 +4,7 @@ import numpy as np
 from onnx import GraphProto
 
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.graph.attention import HIDDEN, by_head, frequencies, multi_head, position_bias
+from nemo2onnx.graph.attention import HIDDEN, by_head, content_biases, frequencies, multi_head
 from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.history import Keys
 from nemo2onnx.graph.rows import DISTANCES
@@ -49,15 +49,20 @@ class FullContext:
         return g.slice(g.reshape(g.transpose(blocks, 1, 0, 2, 3), 0, -1, model.width), 0, self.count, 1)
 
     def _block(self, query: str, keys: Keys, table: str, name: str) -> GraphProto:
-        g, model = self.g.nested(), self.model
+        outer, model = self.g, self.model
+        biases = content_biases(outer, model, name)
+        query_bias = outer.reshape(outer.weight(f"{name}.query.bias"), model.heads, 1, -1)
+        position_bias = outer.op("Add", query_bias, outer.weight(f"{name}.position_bias"))
+        g = outer.nested()
         query = g.op("Gather", query, g.input(f"{g.prefix}queries", np.int64, "block"), axis=1)
         first, end = (g.input(f"{g.prefix}{bound}", np.int64, 1) for bound in ("first", "end"))
         table = g.transpose(g.slice(table, first, end, 0), 1, 2, 3, 0)  # an order that the product takes as it is
-        biased = g.op("Add", by_head(g, model, query), g.constant(position_bias(g, name)))
+        biased = g.op("Add", by_head(g, model, query), position_bias)
         by_distance = g.reshape(g.op("MatMul", biased, table), 0, 0, -1)
         # Read back with rows one shorter, row i starts i columns earlier, and column j holds the distance to key j.
         skewed = g.op("Reshape", g.slice(by_distance, self.size, END, 2), self.skewed_shape)
-        attended = multi_head(g, model, name, query, keys, g.op("Add", g.slice(skewed, 0, self.count, 3), self.mask))
+        scores = g.op("Add", g.slice(skewed, 0, self.count, 3), self.mask)
+        attended = multi_head(g, model, query, keys, biases, scores)
         g.output(attended, f"{g.prefix}attended", np.float32, "batch", "block", model.width)
         return g.graph("block")
 

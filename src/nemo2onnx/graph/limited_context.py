@@ -5,7 +5,7 @@ import numpy as np
 from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.geometry import Geometry
-from nemo2onnx.graph.attention import HIDDEN, by_head, frequencies, multi_head, position_bias
+from nemo2onnx.graph.attention import HIDDEN, by_head, content_biases, frequencies, multi_head
 from nemo2onnx.graph.builder import Builder
 from nemo2onnx.graph.history import Keys
 
@@ -38,13 +38,16 @@ class LimitedContext:
         self.columns = g.op("Expand", g.op("Mul", column, g.cast(visible, np.int64)), g.ints(model.heads, 1, 1))
 
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        return multi_head(self.g, self.model, name, query, keys, self._scores(by_head(self.g, self.model, query), name))
+        g, model = self.g, self.model
+        scores = self._scores(by_head(g, model, query), name)
+        return multi_head(g, model, query, keys, content_biases(g, model, name), scores)
 
     def _scores(self, query: str, name: str) -> str:
         g = self.g
         table = _projected_embeddings(self.distances, g.weights[f"{name}.position.weight"])
         table = table.reshape(len(table), self.model.heads, -1).transpose(1, 2, 0)
-        bias = position_bias(g, name).astype(np.float64)
+        bias = g.weights[f"{name}.position_bias"].astype(np.float64)
+        bias += g.weights[f"{name}.query.bias"].reshape(bias.shape)
         offsets = sum(bias[:, :, [row]] * table[:, [row]] for row in range(self.model.head_width))  # in a fixed order
         offsets = np.where(np.arange(len(self.distances)) == 0, HIDDEN, offsets)
         by_distance = g.op("Add", g.op("MatMul", query, g.constant(table)), g.constant(offsets))

@@ -11,19 +11,19 @@ class Norms:
 
     def __init__(self, g: Builder, rows: Rows, width: int) -> None:
         self.g, self.rows, self.width = g, rows, width
-        self._neutral: list[str] = []
+        self._neutral: list[str] = []  # a gain and a shift for each row; every norm has the same rows
 
     def of(self, x: str, name: str, result: str = "") -> str:
         g = self.g
         self._neutral = self._neutral or [g.op("Expand", g.constant(value), g.size(x, 1)) for value in (1, 0)]
         gain, shift = self._affine(name)
         x = self.rows.declare(g.op("InstanceNormalization", x, *self._neutral, epsilon=EPSILON), self.width)
-        return g.op("Add", g.op("Mul", x, gain), shift, result=result)
+        return self.rows.declare(g.op("Add", g.op("Mul", x, gain), shift, result=result), self.width)
 
     def of_sum(self, x: str, hidden: str, matrix: str, name: str, result: str = "") -> tuple[str, str]:
-        """Project `hidden` onto the residual `x`. Returns the sum's norm, and the sum unless `result` ends a layer."""
+        """Project `hidden` onto the residual `x`. Returns the sum's norm and the sum, which is void with a `result`."""
         x = self.rows.declare(self.g.op("Add", x, self.g.linear(hidden, matrix)), self.width)
-        return self.rows.declare(self.of(x, name, result), self.width), x
+        return self.of(x, name, result), x
 
     def _affine(self, name: str) -> list[str]:
         return [self.g.weight(f"{name}.weight"), self.g.weight(f"{name}.bias")]

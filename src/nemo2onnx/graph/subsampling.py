@@ -40,6 +40,7 @@ def subsample(g: Builder, model: Architecture, features: str, end: str | None = 
         # The first output is too large to mask cheaply. An input channel for each side drives its padding below zero.
         sides = outside(x, end, 0)
         taps = np.zeros((model.subsampling_channels, len(sides), 3, 3))
+        # An output is past the end if its middle row is, and before the start if the row at twice its time is.
         for side, row in enumerate((1, before)[: len(sides)]):
             taps[:, side, row] = -1e30
         x = g.op("Concat", masked(x, sides), *(g.op("Expand", side, g.op("Shape", x)) for side in sides), axis=1)

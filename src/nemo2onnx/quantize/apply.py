@@ -68,7 +68,7 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
     g.inputs, g.outputs = list(model.graph.input), list(model.graph.output)
     g.declared = {value.name: value for value in model.graph.value_info}
     uses = {use.output: use for use in matrix_uses(model.graph)}
-    in_norms = _gains_in_norms(model.graph, layers)
+    in_norms = _gains_in_norms(model.graph, weights, layers)
     shrunk = {
         name: g.op("Mul", name, g.constant(1 / layer.channel_gains(len(weights[name]))))
         for norm, layer in in_norms.values()
@@ -95,7 +95,7 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
     return g.model(model.graph.name)
 
 
-def _gains_in_norms(graph: GraphProto, layers: Layers) -> dict[str, tuple[str, LayerPlan]]:
+def _gains_in_norms(graph: GraphProto, weights: Weights, layers: Layers) -> dict[str, tuple[str, LayerPlan]]:
     """By their outputs, the norms that only matrices with the same outliers read. They scale those down at no cost."""
     readers: defaultdict[str, list[LayerPlan | None]] = defaultdict(list)
     for node in graph.node:
@@ -103,7 +103,8 @@ def _gains_in_norms(graph: GraphProto, layers: Layers) -> dict[str, tuple[str, L
             layer = layers.get(node.input[1]) if node.op_type == "MatMul" else None
             readers[value].append(layer if layer and layer.format != "float32" else None)
     found = {}
-    for value, bias in ((node.output[0], x) for node in graph.node for x in node.input if x.endswith("norm.bias")):
+    norms = {node.output[0]: x for node in graph.node for x in node.input if x.endswith("norm.bias") and x in weights}
+    for value, bias in norms.items():
         first, *others = readers[value]
         if first and first.outliers and all(other and other.outliers == first.outliers for other in others):
             found[value] = bias.removesuffix(".bias"), first

@@ -92,9 +92,8 @@ class Int8Frame(Format):
         up, down = self._steps(layer)
         # A frame of zeros divides by zero here. Its codes then mean nothing, and are multiplied by zero.
         zero = g.constant(layer.zero_point, np.uint8)
-        if (
-            rows not in MANY_ROWS
-        ):  # the fewest nodes: with a negative slope, the greatest value is the reach on either side
+        if rows not in MANY_ROWS:
+            # The fewest nodes: with a negative slope, the greatest value is the reach on either side.
             reach = g.op("ReduceMax", g.op("LeakyRelu", x, alpha=float(down / up)), axes=[-1])
             return g.op("QuantizeLinear", g.op("Div", x, reach), g.constant(up), zero), reach, zero, g.constant(up)
         above = g.op("Mul", g.op("ReduceMax", x, axes=[-1]), g.constant(up))
