@@ -5,7 +5,7 @@ DEMO := work/demo
 TWIN := work/benchmark
 UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
 
-.PHONY: install demo test test-slow test-install benchmark
+.PHONY: install demo test lint pytest test-slow test-install benchmark
 
 install: $(INSTALLED)
 
@@ -20,12 +20,18 @@ demo: install
 	@echo; echo 'The offline stand-in, in stock sherpa-onnx, hears in its sample:'
 	@"$(BIN)/python" $(DEMO)/artifacts/bundles/unified-offline-int8/example.py
 
-# Tests go to the workers one by one, in the order that tests/conftest.py gives them.
+# Side by side, as one worker would otherwise wait for the demo's build.
 test: install
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow"
+
+# Tests go to the workers one by one, in the order that tests/conftest.py gives them. Idle threads must not spin.
+pytest: install
+	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow"
 
 # The few that take minutes each: every stage interrupted, two machines, every archive rebuilt.
 test-slow: install

@@ -141,11 +141,14 @@ def test_features_that_differ_from_nemos(sandbox):
 
 
 def test_a_float16_overflow_that_the_cpu_kernels_hide(sandbox):
-    """The same function, with one product's input scaled past float16's range and its output scaled back."""
+    """The same function, with one product's input scaled past float16's range and its output scaled back.
+
+    It is a product with the matrix on the right: for those, a CPU rounds nothing.
+    """
 
     def apply(model):
         nodes, make = list(model.graph.node), onnx.helper.make_node
-        index = next(i for i, n in enumerate(nodes) if "layers.1.attention.out" in "".join(n.input))
+        index = next(i for i, n in enumerate(nodes) if "layers.1.attention.key_value" in "".join(n.input))
         before = nodes[index - 1]
         after = next(node for node in nodes[index:] if node.op_type == "Cast")
         model.graph.initializer.append(numpy_helper.from_array(np.float32(2**20), "gain"))
