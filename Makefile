@@ -5,13 +5,16 @@ DEMO := work/demo
 TWIN := work/benchmark
 UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
 
+# Python compiles the few modules that it imports. pip would take minutes to compile them all.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint pytest test-slow test-install benchmark
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
 
 demo: install
