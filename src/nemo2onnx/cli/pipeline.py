@@ -16,6 +16,7 @@ from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
 from nemo2onnx.cli.table import build_table
+from nemo2onnx.cli.yaml_memo import remember_parsed_yaml
 from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, INTERRUPTED, TRY_LATER, Unavailable, UserError, explained
 from nemo2onnx.files import read_json
@@ -35,6 +36,7 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     os.environ["SHELL"] = "/bin/sh"  # DVC runs stages in the user's, which may reset PATH or refuse to run
     logging.getLogger("dvc").setLevel(logging.ERROR)
+    remember_parsed_yaml()
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
             recover_from_kill(workspace, repo)
