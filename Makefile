@@ -44,7 +44,7 @@ test-slow: install
 test-install: install
 	NEMO2ONNX_TEST_CLEAN_INSTALL=1 "$(BIN)/pytest" tests/test_install.py
 
-# Full size, from nothing: about two hours, 20 GB of memory and 40 GB of disk. A missed goal fails it, at the end.
+# Full size, from nothing: two to four hours, 20 GB of memory and 40 GB of disk. A missed goal fails it, at the end.
 benchmark: install
 	rm -rf $(TWIN) && "$(BIN)/nemo2onnx" init $(TWIN) --profile twin
 	status=0; for part in "build $(TWIN) $(UNIFIED) --stock" "build $(TWIN)" "speed $(TWIN)" "transcribe $(TWIN)"; do \
