@@ -25,7 +25,7 @@ stages:
     do:
       cmd: python stages/speech.py ${key}
       deps: [artifacts/stamps/speech, "artifacts/stamps/manifest-${key}", "artifacts/architectures/${key}"]
-      params: [speech, "checkpoints.${key}.speech", "checkpoints.${key}.languages"]
+      params: [speech, "checkpoints.${key}.kind", "checkpoints.${key}.speech", "checkpoints.${key}.languages"]
       outs:
         - artifacts/speech/${key}/calibration
         - artifacts/speech/${key}/trial
@@ -90,7 +90,12 @@ stages:
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/speech/${item.checkpoint}/calibration
         - artifacts/speech/${item.checkpoint}/trial
-      params: [calibration, gates.int8.heads, "gates.${item.precision}", "checkpoints.${item.checkpoint}.kind"]
+      params:
+        - calibration
+        - gates.int8.heads
+        - gates.${item.precision}
+        - checkpoints.${item.checkpoint}.kind
+        - checkpoints.${item.checkpoint}.safer_plan
       outs: ["artifacts/plans/${key}"]
   quantize:
     foreach: ${quantizations}
@@ -128,7 +133,7 @@ stages:
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/reference/${item.variant}
         - artifacts/speech/${item.checkpoint}/gates
-      params: [gates, "checkpoints.${item.checkpoint}"]
+      params: [gates, calibration.noise_deviations, "checkpoints.${item.checkpoint}"]
       metrics:
         - artifacts/parity/${key}.json: {cache: false}
   evaluate:
@@ -139,6 +144,8 @@ stages:
         - artifacts/stamps/evaluate
         - artifacts/bundles/${key}
         - artifacts/parity/${key}.json
+        - artifacts/export/${item.variant}
+        - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/speech/${item.checkpoint}/evaluation
       outs: ["artifacts/evaluation/${key}.clips.json"]
       metrics:

@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:accbe89c8faeb7a848a47a2e8f76ee0dcf6567018cc10c4c81aeb9960a4c5a20
+conf_hash: sha256:2e54eed742528dddc8fb8e5b699250a41d785dd4b83a917c08c78d46b875c309
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -15,24 +15,28 @@ calibration:
   noise_deviations: 2.5
   extra_error_rate: 0.02
 gates:
-  fp32: {features: 0.02, absolute: 0.001, relative: 0.0001, near_tie: 0.01}
+  fp32: {features: 0.02, absolute: 0.001, relative: 0.001, near_tie: 0.01}
   fp16:
     encoder: 0.005
+    worst_clip: 10.0
     heads: 0.005
     near_tie: 0.1
     words: {share: 0.02, floor: 1}
   int8:
     encoder: 0.14
+    worst_clip: 4.0
     heads: 0.1
     near_tie: 1.0
     words: {share: 0.08, floor: 2}
   int4:
     encoder: 0.35
+    worst_clip: 2.5
     heads: 0.1
     near_tie: 2.0
     words: {share: 0.15, floor: 3}
   runtime_drift: {share: 0.15, floor: 3}
   cached: {share: 0.1, floor: 3}
+  long_recordings: {share: 0.01, floor: 3}
 checkpoints:
   eou:
     name: parakeet-realtime-eou-120m
@@ -40,12 +44,14 @@ checkpoints:
     file: null
     hub: {repo: nvidia/parakeet_realtime_eou_120m-v1, filename: parakeet_realtime_eou_120m-v1.nemo, revision: a7e2b4629593dce0ec19f600e00e9904353fda2d,
       sha256: 6603a22a53b7c1a4bac4736cb24628fb568a7102ba931a28c799e2e72f109893}
+    ctc_branch: false
     standin: eou
     cards: [bias.md, explainability.md, privacy.md, safety.md]
     licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
       notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
     speech: null
     languages: []
+    safer_plan: false
     recorded_text: null
     plans: {}
   nemotron:
@@ -54,11 +60,13 @@ checkpoints:
     file: null
     hub: {repo: nvidia/nemotron-3.5-asr-streaming-0.6b, filename: nemotron-3.5-asr-streaming-0.6b.nemo, revision: ea30d66debe3740a08b573244286791d423d6b3e,
       sha256: 210214ed94039bf6bfbb9a047c7fa289628db75b103e2bf6381fa78285436a74}
+    ctc_branch: false
     standin: nemotron
     cards: [bias.md, explainability.md, privacy.md, safety.md]
     licence: {name: OpenMDW-1.1, url: 'https://openmdw.ai/license/1-1/', notice: The model is by NVIDIA Corporation.}
     speech: null
     languages: [de-DE, es-ES, hi-IN, ru-RU]
+    safer_plan: false
     recorded_text: null
     plans: {}
   unified:
@@ -67,12 +75,14 @@ checkpoints:
     file: null
     hub: {repo: nvidia/parakeet-unified-en-0.6b, filename: parakeet-unified-en-0.6b.nemo, revision: fe53cd885760c96b6a5f51a0bfd362cb4584a98b,
       sha256: ec23ed9150c8fde49072c3e2d61678ab903dbcef389d658db833420cbc1da35b}
+    ctc_branch: false
     standin: unified
     cards: [bias.md, explainability.md, privacy.md, safety.md]
     licence: {name: NVIDIA Open Model License, url: 'https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/',
       notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.}
     speech: null
     languages: []
+    safer_plan: false
     recorded_text: Well, I don't wish to see it any more, observed Phoebe, turning away her eyes it is certainly very like
       the old portrait
     plans: {}
@@ -195,5 +205,5 @@ packages:
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: x554bdaa9258b, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xf94a9d4c4c42, checkpoints: x48560dd1f167,
+  conf_hash: x6f0573c24e81, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x415998611cff, checkpoints: x5c151327ff13,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}

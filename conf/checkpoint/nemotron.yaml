@@ -13,5 +13,5 @@ licence:
   name: OpenMDW-1.1
   url: https://openmdw.ai/license/1-1/
   notice: The model is by NVIDIA Corporation.
-# Shipped clips in these languages join its calibration and gates, unless the speech source has that language.
+# Speech in these languages joins LibriSpeech's: from FLEURS for the real model, and shipped clips for the others.
 languages: [de-DE, es-ES, hi-IN, ru-RU]

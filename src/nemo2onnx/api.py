@@ -26,9 +26,17 @@ __all__ = ["Event", "Model", "Stream", "Token", "Transcript", "Update", "UserErr
 class Model:
     """A loaded bundle. Its streams are independent, and may run in different threads."""
 
-    def __init__(self, bundle: str | os.PathLike[str], threads: int = 0) -> None:
-        """`bundle` is an archive or its folder. `threads` 0 takes every core."""
+    def __init__(self, bundle: str | os.PathLike[str], threads: int = 0, *, allow_unverified: bool = False) -> None:
+        """`bundle` is an archive or its folder. `threads` 0 takes every core.
+
+        A bundle whose gates failed or never ran is refused, unless `allow_unverified` is set.
+        """
         self.bundle = Bundle.open(Path(bundle))
+        if not allow_unverified and (reason := self.bundle.why_unverified()):
+            raise UserError(
+                f"{bundle} may mishear, because {reason}. Use the archive of a build that passed.\n"
+                "To run it all the same, give `transcribe` --allow-unverified, or `Model` allow_unverified=True."
+            )
         try:
             self._recognizer = Recognizer.load(self.bundle.model, self.bundle.geometry, self.bundle.graphs, threads)
         except RUNTIME_ERRORS as error:

@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from nemo2onnx.arrays import Floats, relative_error
-from nemo2onnx.config.settings import WordBudget
+import numpy as np
+
+from nemo2onnx.arrays import Array, Floats, relative_error
+from nemo2onnx.config.settings import QuantizedGates, WordBudget
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 
 # Fewer words than this can vanish in a near-tie; more cannot.
 TELLING_WORDS = 3
-WORST_CLIP_ALLOWANCE = 2.5
+# Logits within this much of the best are compared, and always the few best.
+NEAR_BEST, FEW_BEST = 30, 8
 
 
 @dataclass(frozen=True)
@@ -60,18 +63,57 @@ def failures(checks: list[Check]) -> list[Check]:
     return [check for check in checks if check.verdict == "failed"]
 
 
-def compare_frames(name: str, actual: Mapping[str, Floats], exact: Mapping[str, Floats], limit: float) -> list[Check]:
-    """Relative error of the median clip, and of the worst. On trained weights that is two or three times as large."""
+def compare_frames(
+    name: str, actual: Mapping[str, Floats], exact: Mapping[str, Floats], gates: QuantizedGates
+) -> list[Check]:
+    """Relative error of the median clip, and of the worst. On real weights that is several times as large."""
     errors = {clip: relative_error(frames, exact[clip]) for clip, frames in actual.items()}
-    worst = Check.worst(f"{name}, worst clip", round(WORST_CLIP_ALLOWANCE * limit, 12), errors)
-    return [Check(name, limit, statistics.median(errors.values()), worst.clip), worst]
+    worst = Check.worst(f"{name}, worst clip", round(gates.worst_clip * gates.encoder, 12), errors)
+    return [Check(name, gates.encoder, statistics.median(errors.values()), worst.clip), worst]
 
 
-def compare_heads(label: str, actual: tuple[Floats, Floats], exact: tuple[Floats, Floats], limit: float) -> list[Check]:
-    """Of states and logits. Only differences between logits count: an offset that they share would hide the error."""
-    ours, theirs = (logits - logits.mean(axis=1, keepdims=True) for _, logits in (actual, exact))
-    errors = {"decoder": relative_error(actual[0], exact[0]), "joiner": relative_error(ours, theirs)}
+def near_best(actual: Floats, exact: Floats, tokens: int) -> Array:
+    """Which logits, [steps, logits], could sway a search on either side. Those after the first `tokens` always can.
+
+    One that is always far down, as EOU's `<EOB>` is at about -1000, would hide the error of all the others.
+    """
+    ours, theirs = (logits[:, :tokens] - logits[:, :tokens].max(axis=1, keepdims=True) for logits in (actual, exact))
+    closeness = np.maximum(ours, theirs)
+    floor = np.minimum(-NEAR_BEST, np.sort(closeness, axis=1)[:, -FEW_BEST:][:, :1])
+    return np.pad(~(closeness < floor), ((0, 0), (0, exact.shape[1] - tokens)), constant_values=True)
+
+
+def logit_error(actual: Floats, exact: Floats, tokens: int) -> float:
+    """Relative, near the best. Only differences between logits count: an offset that they share would hide it."""
+    if actual.shape != exact.shape:
+        return math.inf
+    chosen = near_best(actual, exact, tokens)
+
+    def centred(logits: Floats) -> Array:
+        groups = zip(np.split(logits, [tokens], axis=1), np.split(chosen, [tokens], axis=1), strict=True)
+        return np.concatenate(
+            [(part - part.mean(axis=1, keepdims=True, where=kept))[kept] for part, kept in groups if kept.size]
+        )
+
+    return relative_error(centred(actual), centred(exact))
+
+
+def compare_heads(
+    label: str, actual: tuple[Floats, Floats], exact: tuple[Floats, Floats], tokens: int, limit: float
+) -> list[Check]:
+    """Of the predictor's states and the joint's logits."""
+    errors = {"decoder": relative_error(actual[0], exact[0]), "joiner": logit_error(actual[1], exact[1], tokens)}
     return [Check(f"{label} {part}", limit, error) for part, error in errors.items()]
+
+
+def added_errors(
+    clips: list[Clip], before: Mapping[str, str], after: Mapping[str, str], noise_deviations: float
+) -> tuple[int, int, float]:
+    """The word errors of two hearings of the clips, and the difference between them that chance would explain."""
+    first, second = (sum(word_errors(c.text, texts[c.name], c.language) for c in clips) for texts in (before, after))
+    # A word that changes in a near-tie is as likely to be mended as broken, so n changes move the count by about √n.
+    changed = sum(word_errors(before[clip.name], after[clip.name], clip.language) for clip in clips)
+    return first, second, round(noise_deviations * math.sqrt(changed), 1)
 
 
 def compare_texts(

@@ -72,3 +72,9 @@ def name_substitute(head: bytes) -> str | None:
     if head.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer"
     return None
+
+
+def name_damage(path: Path) -> str:
+    """What to call a file that is not what its name promises."""
+    with path.open("rb") as file:
+        return name_substitute(file.read(1024)) or "cut short, damaged or of another kind"

@@ -11,11 +11,13 @@ from onnx import ModelProto
 from tqdm import tqdm
 
 from nemo2onnx.calibrate.choose import RECIPES, Layer, choose, observed_layers
+from nemo2onnx.calibrate.measured import MeasuredRecognizer
 from nemo2onnx.calibrate.observe import Observer
-from nemo2onnx.calibrate.trial import hear, try_plan
+from nemo2onnx.calibrate.trial import Hearing, hear, plain_clips, try_plan
+from nemo2onnx.calibrate.understood import refuse_unknown_speech, unknown_languages
 from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checks import failures
-from nemo2onnx.config.settings import Calibration, Gates, Precision
+from nemo2onnx.config.settings import Calibration, Gates, Kind, Precision
 from nemo2onnx.errors import UserError
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
@@ -46,8 +48,13 @@ class Job:
     trial: list[Clip]
     settings: Calibration
     gates: Gates
-    has_text: bool
+    kind: Kind
     scratch: Path
+    safer_plan: bool = False
+
+    @property
+    def has_text(self) -> bool:
+        return self.kind != "twin"
 
 
 def cheapest_geometry(model: Architecture) -> Geometry:
@@ -62,14 +69,14 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
     """The first plan that passes, if any, and everything that was measured on the way."""
     target, geometry, weights = TARGETS["sherpa-onnx"], cheapest_geometry(job.model), Weights(job.weights)
     graphs = target.graphs(job.model, weights, geometry)
-    paths = write_models(graphs, target.model_files("fp32"), weights, None, {}, job.scratch / "float")
+    paths = write_models(graphs, target.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
+    job, exact = _hear_in_float(job, geometry, paths)
     encoder, heads, lookups = _observe(job, geometry, paths, weights)
-    exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
 
     trials: dict[str, object] = {}
     passed, (first, safer) = None, RECIPES[job.precision]
     # Large logits magnify any rounding, so the small graphs give way before the encoder does.
-    attempts = [(first, False), (first, True), (safer, True)]
+    attempts = [(safer, True)] if job.safer_plan else [(first, False), (first, True), (safer, True)]
     chosen: dict[str, Layers] = {}
     while attempts:
         recipe, float_heads = attempts.pop(0)
@@ -117,13 +124,26 @@ def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
         raise UserError(
             f"its plan does not fit the layers that this nemo2onnx writes: {str(error).splitlines()[0]}"
         ) from error
-    paths = write_models(graphs, target.model_files("fp32"), weights, None, {}, job.scratch / "float")
-    exact = hear(Recognizer.load(job.model, geometry, paths), job.trial, "trial, float")
+    paths = write_models(graphs, target.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
+    job, exact = _hear_in_float(job, geometry, paths)
     gates = job.gates.quantized(job.precision).model_copy(update={"heads": job.gates.int8.heads})
     checks = try_plan(quantized, job.trial, exact, gates, job.settings, job.has_text)
     failed = failures(checks)
     print(f"The published plan failed its trial. {failed[0]}." if failed else "The published plan passed its trial.")
     return None if failed else plan, {"trials": {"published": {check.name: check.record() for check in checks}}}
+
+
+def _hear_in_float(job: Job, geometry: Geometry, paths: dict[str, Path]) -> tuple[Job, Hearing]:
+    """The job without the trial's clips in languages that a real model does not know, and how it heard them all."""
+    exact = hear(MeasuredRecognizer(job.model, geometry, paths, job.scratch), job.trial, "trial, float")
+    if job.kind != "real":
+        return job, exact
+    plain = plain_clips(job.trial)
+    refuse_unknown_speech(plain, exact.texts)
+    if unknown := unknown_languages(plain, exact.texts):
+        print(f"Not tested, as the float model gets most of their words wrong: {', '.join(sorted(unknown))}")
+    left_out = {clip for clip in plain if clip.language in unknown}
+    return replace(job, trial=[clip for clip in job.trial if clip not in left_out]), exact
 
 
 def _observe(
@@ -136,17 +156,19 @@ def _observe(
             recognizer.text(*recognizer.frames(replace(clip, samples=piece)))
     for observer in observers.values():
         observer.close()
-    encoder, decoder, joiner = (observed_layers(observer, weights) for observer in observers.values())
-    return encoder, decoder | joiner, observers["decoder"].lookups
+    encoder, *others = (observed_layers(observer, weights) for observer in observers.values())
+    if job.model.is_ctc:
+        return encoder, {"ctc.weight": encoder.pop("ctc.weight")}, []
+    return encoder, others[0] | others[1], observers["decoder"].lookups
 
 
 def _with_heads(
     job: Job, encoder: Layers, heads: dict[str, Layer], lookups: list[str], in_float: bool
 ) -> dict[str, Layers]:
     layers: dict[str, Layers] = {job.precision: encoder}
-    small = {
-        file.precision for target in TARGETS.values() for file in [*target.model_files(job.precision).values()][1:]
-    }
+    # A target's last graph holds heads. For a CTC model that is its only graph.
+    targets = [target for target in TARGETS.values() if "offline" in target.modes or not job.model.is_ctc]
+    small = {[*target.model_files(job.model, job.precision).values()][-1].precision for target in targets}
     for precision in sorted(small):
         lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
         # Never float16 arithmetic: its steps are too coarse for logits.
@@ -157,7 +179,7 @@ def _with_heads(
     return layers
 
 
-def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> Recognizer:
+def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> MeasuredRecognizer:
     """With the small graphs in int8, the coarsest that any target pairs with this encoder."""
     folder = job.scratch / "quantized"
     folder.mkdir()
@@ -166,7 +188,7 @@ def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan
     paths = write_models(graphs, files, Weights(job.weights, folder), plan, {}, folder)
     if job.precision == "fp16":
         paths["encoder"] = with_true_rounding(paths["encoder"], folder / "rounded.onnx")
-    recognizer = Recognizer.load(job.model, geometry, paths)
+    recognizer = MeasuredRecognizer(job.model, geometry, paths, job.scratch)
     shutil.rmtree(folder)
     return recognizer
 

@@ -1,1 +1,1 @@
-"""Getting a `.nemo` file and reading what is in it."""
+"""Getting a checkpoint, in any of its forms, and reading what is in it."""

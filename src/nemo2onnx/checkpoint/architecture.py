@@ -1,5 +1,6 @@
 """What a checkpoint is, as far as inference goes."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -28,7 +29,7 @@ class Architecture(BaseModel):
     convolution_norm: Literal["batch_norm", "layer_norm"]
     # The attention contexts it was trained on, in NeMo's notation; () is full context.
     contexts: tuple[tuple[int, ...], ...]
-    predictor_layers: int
+    predictor_layers: int  # a CTC model has no predictor and no joint, so this and the next two are 0
     predictor_width: int
     joint_width: int
     pieces: tuple[str, ...]
@@ -39,6 +40,15 @@ class Architecture(BaseModel):
     @property
     def head_width(self) -> int:
         return self.width // self.heads
+
+    @property
+    def is_ctc(self) -> bool:
+        return not self.predictor_layers
+
+    @property
+    def has_output_layers(self) -> bool:
+        """Whether its encoder graph goes on after the conformer: with prompt layers, or with the CTC decoder."""
+        return self.is_ctc or bool(self.prompt_slots)
 
     @property
     def blank(self) -> int:
@@ -58,9 +68,13 @@ class Architecture(BaseModel):
             return max(names, key=lambda name: (len(name), name[:2].upper() != name[3:]))
         raise UserError(f"The model has no language {typed!r}. Choose from: {', '.join(sorted(self.prompts))}")
 
+    @cached_property
+    def piece_ids(self) -> dict[str, int]:
+        return {piece: index for index, piece in enumerate(self.pieces)}
+
     @property
     def end_of_turn_ids(self) -> frozenset[int]:
-        return frozenset(index for index, piece in enumerate(self.pieces) if piece in END_OF_TURN)
+        return frozenset(self.piece_ids[piece] for piece in END_OF_TURN if piece in self.piece_ids)
 
     @property
     def is_causal(self) -> bool:

@@ -15,6 +15,8 @@ def check_geometry(architecture: Architecture, geometry: Geometry, allow_untrain
         raise UserError(f"mode: {geometry.mode} runtimes do not normalise features (preprocessor.normalize).")
     if architecture.durations and geometry.mode != "offline":
         raise UserError("mode: the runtimes decode a TDT model (decoding.durations) offline only.")
+    if architecture.is_ctc and geometry.mode != "offline":
+        raise UserError("mode: a CTC model is exported for offline use only.")
     if architecture.prompts and geometry.mode != "cache-aware":
         raise UserError("mode: only cache-aware runtimes pass a language prompt (model_defaults.prompt_dictionary).")
     if geometry.context not in alike and not allow_untrained:

@@ -8,26 +8,26 @@ from typing import Any
 import sentencepiece
 
 from nemo2onnx.checkpoint.architecture import AUTO, Architecture
-from nemo2onnx.checkpoint.nemo_file import read_config, read_tokenizer
+from nemo2onnx.checkpoint.forms import read_config, read_tokenizer
+from nemo2onnx.checkpoint.hotword_scores import hotword_scores
 from nemo2onnx.checkpoint.support import supported_settings, unread_sections
 from nemo2onnx.errors import UserError
 
 MOST_CONTEXTS = 10_000
 
 
-def describe(path: Path) -> tuple[Architecture, list[float]]:
-    """The architecture, and the tokenizer's score of each piece."""
-    config = read_config(path)
+def describe(path: Path, ctc_branch: bool = False) -> tuple[Architecture, list[float]]:
+    """The architecture, and each piece's score for splitting hotwords."""
+    config = read_config(path, ctc_branch)
     try:
         settings = supported_settings(config)
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
     if unread := unread_sections(config):
         print(f"{path}: not part of the network, so not exported: {', '.join(unread)}")
+    proto = read_tokenizer(path, settings["tokenizer.model_path"])
     try:
-        tokenizer = sentencepiece.SentencePieceProcessor(
-            model_proto=read_tokenizer(path, settings["tokenizer.model_path"])
-        )
+        tokenizer = sentencepiece.SentencePieceProcessor(model_proto=proto)
     except RuntimeError as error:
         raise UserError(f"{path}: its tokenizer is not a SentencePiece model.") from error
     ids = range(tokenizer.get_piece_size())
@@ -35,15 +35,16 @@ def describe(path: Path) -> tuple[Architecture, list[float]]:
         architecture = _architecture(settings, tuple(map(tokenizer.id_to_piece, ids)))
     except (ValueError, TypeError, AttributeError, UserError) as error:
         raise UserError(f"{path}: {' '.join(str(error).splitlines()[:3])}") from error
-    return architecture, list(map(tokenizer.get_score, ids))
+    return architecture, hotword_scores(proto)
 
 
 def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architecture:
-    if settings["decoder.vocab_size"] != len(pieces):
-        raise UserError(f"decoder.vocab_size is {settings['decoder.vocab_size']}, the tokenizer's is {len(pieces)}.")
+    size_key = "decoder.num_classes" if "decoder.num_classes" in settings else "decoder.vocab_size"
+    if settings[size_key] not in (len(pieces), -1):  # NeMo reads -1 as the tokenizer's size
+        raise UserError(f"{size_key} is {settings[size_key]}, the tokenizer's is {len(pieces)}.")
     if settings["encoder.feat_in"] != settings["preprocessor.features"]:
         raise UserError("encoder.feat_in differs from preprocessor.features.")
-    durations, extra = settings["decoding.durations"], settings["joint.num_extra_outputs"]
+    durations, extra = settings["decoding.durations"], settings.get("joint.num_extra_outputs", 0)
     # The runtimes take the best duration's index for the duration.
     if len(durations) != extra or durations != list(range(extra)):
         raise UserError(f"decoding.durations: {durations} is not supported with joint.num_extra_outputs: {extra}.")
@@ -66,9 +67,9 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
         convolution_padding=(reach, 0) if padding == "causal" else padding or (reach // 2, reach // 2),
         convolution_norm=settings["encoder.conv_norm_type"],
         contexts=_trained_contexts(settings),
-        predictor_layers=settings["decoder.prednet.pred_rnn_layers"],
-        predictor_width=settings["decoder.prednet.pred_hidden"],
-        joint_width=settings["joint.jointnet.joint_hidden"],
+        predictor_layers=settings.get("decoder.prednet.pred_rnn_layers", 0),
+        predictor_width=settings.get("decoder.prednet.pred_hidden", 0),
+        joint_width=settings.get("joint.jointnet.joint_hidden", 0),
         pieces=pieces,
         durations=extra,
         prompt_slots=slots,

@@ -1,4 +1,4 @@
-"""Read the parts of a `.nemo` archive, without NeMo and without trusting the file."""
+"""Read the parts of a `.nemo` archive, packed or unpacked, without NeMo and without trusting the file."""
 
 import pickle
 import shutil
@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError, explained
-from nemo2onnx.files import name_substitute
+from nemo2onnx.files import name_damage
 from nemo2onnx.limits import check_yaml_size, open_tar
 
 CONFIG = "model_config.yaml"
@@ -26,6 +26,14 @@ ARCHIVE_LIMIT = 32 << 30
 
 @contextmanager
 def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
+    if path.is_dir():
+        if not (path / name).is_file():
+            raise UserError(f"{path} holds no {name}. Unpack the whole .nemo archive there.")
+        if (path / name).stat().st_size > limit:
+            raise UserError(f"{path / name} passes the limit of {limit:,} bytes.")
+        with (path / name).open("rb") as unpacked:
+            yield unpacked
+        return
     try:
         with open_tar(path, ARCHIVE_LIMIT) as (archive, members):
             for member in members:
@@ -39,13 +47,8 @@ def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
                         list(members)
                     return
     except tarfile.TarError as error:
-        raise UserError(f"{path} is not a whole .nemo archive: it is {_what_it_is(path)}. Get it again.") from error
+        raise UserError(f"{path} is not a whole .nemo archive: it is {name_damage(path)}. Get it again.") from error
     raise UserError(f"{path} holds no {name}: it is cut short, or not a NeMo speech-recognition checkpoint.")
-
-
-def _what_it_is(path: Path) -> str:
-    with path.open("rb") as file:
-        return name_substitute(file.read(1024)) or "cut short, damaged or of another kind"
 
 
 def read_member(path: Path, name: str) -> bytes:
@@ -101,7 +104,7 @@ class StateDict(Mapping[str, Floats]):
             shutil.copyfileobj(source, copy, 1 << 22)
         try:
             _refuse_compressed_records(path, scratch / WEIGHTS)
-            self._tensors: dict[str, Any] = torch.load(
+            self.tensors: dict[str, Any] = torch.load(
                 scratch / WEIGHTS, map_location="cpu", mmap=True, weights_only=True
             )
         except pickle.UnpicklingError as error:
@@ -110,18 +113,18 @@ class StateDict(Mapping[str, Floats]):
             if explained(error):
                 raise
             raise UserError(f"{path}: {WEIGHTS} is damaged. Get the checkpoint again.") from error
-        if not isinstance(self._tensors, dict) or not all(map(_is_stored_whole, self._tensors.values())):
+        if not isinstance(self.tensors, dict) or not all(map(_is_stored_whole, self.tensors.values())):
             raise UserError(f"{path}: {WEIGHTS} is not a plain state dict.")
 
     def __getitem__(self, name: str) -> Floats:
-        values: Floats = self._tensors[name].detach().float().numpy()
+        values: Floats = self.tensors[name].detach().float().numpy()
         return values
 
     def __contains__(self, name: object) -> bool:
-        return name in self._tensors
+        return name in self.tensors
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors)
+        return iter(self.tensors)
 
     def __len__(self) -> int:
-        return len(self._tensors)
+        return len(self.tensors)

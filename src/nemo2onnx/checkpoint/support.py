@@ -6,7 +6,9 @@ from typing import Any
 from nemo2onnx.errors import UserError
 
 MODULES = "nemo.collections.asr.modules."
+CTC_CLASS = "EncDecCTCModelBPE"
 MODEL_CLASSES = (
+    CTC_CLASS,
     "EncDecRNNTBPEModel",
     "EncDecRNNTBPEEOUModel",
     "EncDecRNNTBPEModelWithPrompt",
@@ -101,12 +103,21 @@ IMPLEMENTED: dict[str, dict[str, Setting]] = {
     "joint.jointnet": {"joint_hidden": Setting(REQUIRED), "activation": Setting(REQUIRED, ("relu",))},
     "tokenizer": {"type": Setting(REQUIRED, ("bpe",)), "model_path": Setting(REQUIRED), "special_tokens": only(None)},
 }
+# A CTC model has this decoder, and no joint.
+IMPLEMENTED_FOR_CTC = {name: IMPLEMENTED[name] for name in ("preprocessor", "encoder", "tokenizer")} | {
+    "decoder": {
+        "_target_": module("ConvASRDecoder", "conv_asr"),
+        "feat_in": Setting(REQUIRED),
+        "num_classes": Setting(REQUIRED),
+        "add_blank": only(True),
+    }
+}
 
 # Training, memory use, padding past a clip's length, and copies of values that are read from elsewhere.
 INERT: dict[str, str] = {
-    "": """aux_ctc compute_eval_loss freeze_updates interctc labels log_prediction loss nemo_version num_prompts optim
-        rnnt_reduction sample_rate skip_nan_grad spec_augment subsampling_factor test_ds train_ds use_cer
-        validation_ds variational_noise""",
+    "": """aux_ctc compute_eval_loss ctc_reduction freeze_updates interctc labels log_prediction loss nemo_version
+        num_prompts optim rnnt_reduction sample_rate skip_nan_grad spec_augment subsampling_factor test_ds
+        train_ds use_cer validation_ds variational_noise""",
     "preprocessor": """dither nb_augmentation_prob nb_max_freq pad_to pad_value rng stft_conv stft_exact_pad
         use_torchaudio""",
     "encoder": """att_context_probs dropout dropout_att dropout_emb dropout_pre_encoder global_attn_separate
@@ -120,6 +131,7 @@ INERT: dict[str, str] = {
     "joint.jointnet": "dropout encoder_hidden pred_hidden",
     "tokenizer": "dir spe_tokenizer_vocab vocab_path",
 }
+INERT_FOR_CTC = INERT | {"decoder": "init_mode vocabulary"}
 
 
 def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
@@ -127,8 +139,9 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
     model_class = str(config.get("target", "")).rpartition(".")[2]
     if model_class not in MODEL_CLASSES:
         raise UserError(f"target: {config.get('target')} is not supported (only {', '.join(MODEL_CLASSES)}).")
-    settings: dict[str, Any] = {name: config.get(name) for name in IMPLEMENTED if "." not in name}
-    for section, known in IMPLEMENTED.items():
+    implemented, inert = (IMPLEMENTED_FOR_CTC, INERT_FOR_CTC) if model_class == CTC_CLASS else (IMPLEMENTED, INERT)
+    settings: dict[str, Any] = {name: config.get(name) for name in implemented if "." not in name}
+    for section, known in implemented.items():
         values = settings[section]
         if not isinstance(values, dict):
             raise UserError(f"the config has no {section} section.")
@@ -140,10 +153,10 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
                 choices = ", ".join(map(str, setting.allowed))
                 raise UserError(f"{section}.{key}: {value} is not supported (only {choices}).")
         for key, value in values.items():
-            if key not in known and key not in INERT[section].split():
+            if key not in known and key not in inert[section].split():
                 raise UserError(f"{section}.{key} is a setting that the graphs do not implement.")
             # NeMo instantiates a `_target_` at any depth, and expands `${...}`.
-            nested = f"{section}.{key}" in IMPLEMENTED or key == "vocabulary"
+            nested = f"{section}.{key}" in implemented or key == "vocabulary"
             if not nested and ("_target_" in str(value) or "${" in str(value)):
                 raise UserError(f"{section}.{key} names a class or an interpolation, which is not supported.")
     # These two sections are mostly search options and shorthands. Only what follows shapes the network's meaning.

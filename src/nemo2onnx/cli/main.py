@@ -9,6 +9,9 @@ from pathlib import Path
 
 from nemo2onnx.errors import exit_on_error
 
+CHECKPOINT_HELP = "a Hugging Face model id, a .nemo file, or a folder in NeMo's or Transformers' format"
+SPEECH_HELP = "a NeMo manifest of speech to calibrate and gate it on"
+
 
 def positive(text: str) -> int:
     if int(text) < 1:
@@ -34,6 +37,41 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
+    export = command("export", "Make one model's archives, and add them to a folder. Run it again to resume.")
+    export.add_argument("checkpoint", metavar="SOURCE", help=CHECKPOINT_HELP)
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the archives and SHA256SUMS")
+    export.add_argument("--speech", type=Path, metavar="MANIFEST", help=f"{SPEECH_HELP} (default: download some)")
+    export.add_argument(
+        "--precision",
+        dest="precisions",
+        type=precisions,
+        action="extend",
+        default=[],
+        metavar="P",
+        help="int8 (default), int4, fp16 or fp32; may be repeated",
+    )
+    export.add_argument(
+        "--tier",
+        dest="tiers",
+        type=lambda text: text.split(","),
+        action="extend",
+        default=[],
+        metavar="T",
+        help="such as offline, 560ms, 560ms-cached, or ctc for a hybrid; may be repeated (default: the usual ones)",
+    )
+    export.add_argument(
+        "--target", choices=("sherpa-onnx", "onnx-asr", "onnxruntime"), default="sherpa-onnx", help="the runtime"
+    )
+    export.add_argument("--name", help="the model's name in its archives (default: the source's)")
+    export.add_argument(
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting of conf/config.yaml for this run (speech.trial_minutes=10)",
+    )
+
     init = command("init", "Make a workspace.")
     init.add_argument("folder", type=Path, metavar="DIR")
     init.add_argument(
@@ -43,6 +81,7 @@ def parser() -> argparse.ArgumentParser:
         help="the real checkpoints (default), small trained stand-ins, or full-size twins with random weights",
     )
     init.add_argument("--speech", metavar="SOURCE", help="librispeech, shipped, or the path of a NeMo manifest")
+    init.add_argument("--empty", action="store_true", help="leave NVIDIA's models out, to add your own")
 
     listing = command("list", "Show this workspace's builds and their state.")
     listing.add_argument("--all", action="store_true", help="include the builds that are made only on request")
@@ -56,9 +95,12 @@ def parser() -> argparse.ArgumentParser:
     )
 
     add = command("add", "Write the conf/ files for a checkpoint of your own, with its family's tiers.")
-    add.add_argument("checkpoint", metavar="CHECKPOINT", help="a .nemo file, or a Hugging Face model id")
+    add.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)
     add.add_argument("--name", help="its name in builds and archives (default: the file's)")
-    add.add_argument("--manifest", type=Path, help="a NeMo manifest of speech to calibrate and gate it on")
+    add.add_argument("--manifest", type=Path, help=SPEECH_HELP)
+
+    remove = command("remove", "Take checkpoints and their tiers out of this workspace.")
+    remove.add_argument("checkpoints", nargs="+", metavar="NAME", help="the name of its file in conf/checkpoint/")
 
     configure = command("configure", "Check conf/ and write params.yaml, without building.")
     configure.add_argument(
@@ -96,6 +138,9 @@ def parser() -> argparse.ArgumentParser:
     transcribe.add_argument("--output", type=Path, metavar="DIR", help="write a file there for each one heard")
     transcribe.add_argument("--rate", type=positive, default=16000, help="of standard input, in Hz (default: 16000)")
     transcribe.add_argument("--threads", type=positive, default=0, help="default: every core")
+    transcribe.add_argument(
+        "--allow-unverified", action="store_true", help="run it even if it has not passed its gates"
+    )
 
     evaluate = command("evaluate", "Measure bundles' error rates and speed on a NeMo or Granary manifest.")
     evaluate.add_argument("manifest", type=Path, metavar="MANIFEST")

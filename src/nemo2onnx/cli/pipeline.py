@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,35 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
 
 def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> None:
     """Reproduce these builds, carrying on past a failure, and close with the report and a table."""
+    outcome = run_builds(workspace, params, keys, pack)
+    if outcome.has_report:
+        print(f"Report: {os.path.relpath(workspace.artifact('report.html'))}")
+    if pack and len(outcome.built) == len(keys) and params.packages.keys() & keys:
+        print(f"Archives and SHA256SUMS: {os.path.relpath(workspace.artifact('release'))}")
+    outcome.raise_any_failure()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    states: dict[str, str]
+    has_succeeded: bool  # every stage
+    has_report: bool
+
+    @property
+    def built(self) -> list[str]:
+        return [key for key, state in self.states.items() if state == "built"]
+
+    def raise_any_failure(self) -> None:
+        if unbuilt := len(self.states) - len(self.built):
+            raise UserError(f"{unbuilt} of {len(self.states)} builds were not made. The causes are above.")
+        if not self.has_succeeded:  # an archive does not depend on its evaluation
+            raise UserError("Not every build was evaluated. The causes are above.")
+        if not self.has_report:
+            raise UserError("The report was not made. The cause is above.")
+
+
+def run_builds(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> Outcome:
+    """Reproduce these builds and the report, and print the builds' table."""
     packed = {key for key in keys if pack and key in params.packages}
     with open_pipeline(workspace, params) as repo:
         targets = [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)]
@@ -59,16 +89,7 @@ def make(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> N
         refresh_listing(workspace, params)
         states = build_states(repo, workspace, params, {key: key in packed for key in keys})
     print(f"\n{build_table(workspace, params, states)}\n")
-    if has_report:
-        print(f"Report: {os.path.relpath(workspace.artifact('report.html'))}")
-    if unbuilt := [key for key, state in states.items() if state != "built"]:
-        raise UserError(f"{len(unbuilt)} of {len(states)} builds were not made. The causes are above.")
-    if packed:
-        print(f"Archives and SHA256SUMS: {os.path.relpath(workspace.artifact('release'))}")
-    if not has_succeeded:  # an archive does not depend on its evaluation
-        raise UserError("Not every build was evaluated. The causes are above.")
-    if not has_report:
-        raise UserError("The report was not made. The cause is above.")
+    return Outcome(states, has_succeeded, has_report)
 
 
 def reproduce(repo: Any, targets: list[str], single_item: bool = False) -> bool:

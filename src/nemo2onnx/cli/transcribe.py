@@ -26,11 +26,20 @@ from nemo2onnx.speech.progress import with_progress
 SUBTITLES = ("srt", "vtt")
 
 
-def run(bundle: Path, audio: list[str], form: str, language: str, output: Path | None, rate: int, threads: int) -> None:
+def run(
+    bundle: Path,
+    audio: list[str],
+    form: str,
+    language: str,
+    output: Path | None,
+    rate: int,
+    threads: int,
+    allow_unverified: bool,
+) -> None:
     if form in SUBTITLES and len(audio) > 1 and output is None:
         raise UserError(f"Several {form.upper()} files cannot share standard output. Give a folder with --output.")
     destinations = _destinations(audio, form, output) if output else {}
-    model = Model(bundle, threads)
+    model = Model(bundle, threads, allow_unverified=allow_unverified)
     model.stream(language)  # an unknown language is one error, not one for each file
     failed = 0
     for name in tqdm(audio, unit="file", leave=False, delay=2, disable=None if len(audio) > 1 else True):

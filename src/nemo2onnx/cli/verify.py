@@ -77,6 +77,10 @@ def _check_sample(folder: Path, manifest: Manifest, archive: Path) -> str:
     if manifest.source.kind == "twin":
         return "Its sample runs. A twin has random weights, so its text is not compared."
     expected = sample.text if sample.heard is None else sample.heard
+    # A real model may well mishear a synthetic sample in float, and what it then writes is down to chance.
+    known = word_errors(sample.text, expected, sample.language) <= SAMPLE_BUDGET.allowed(len(words(sample.text)))
+    if manifest.source.kind == "real" and not known:
+        return f"Its sample runs, and gives {text!r}. NeMo mishears it too, so its text is not compared."
     count, errors = len(words(expected, sample.language)), word_errors(expected, text, sample.language)
     if errors > SAMPLE_BUDGET.allowed(count) or (count and not text):
         raise UserError(f"{archive} mishears its sample: {text!r}\nExpected: {expected!r}")

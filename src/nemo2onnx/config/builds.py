@@ -72,9 +72,14 @@ def default_builds(conf: Conf) -> list[str]:
 
 
 def named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
-    """A pattern is whole parts, between dashes, of a build's or an archive's name, with `*` and `?` as in a shell."""
+    """A pattern is whole parts, between dashes, of a build's or an archive's name, with `*` and `?` as in a shell.
+
+    The key of a checkpoint names that checkpoint's builds and no others.
+    """
     if pattern in builds:
         return [pattern]
+    if own := [key for key, build in builds.items() if build.checkpoint == pattern]:
+        return own
     wide = f"*-{pattern.removesuffix('.tar.bz2')}-*"
     keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
     if not keys:
@@ -92,7 +97,8 @@ def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
             keys = [key for key in keys if conf.variants[builds[key].variant].mode != "cached"] or keys
         # `int8` does not ask to download every checkpoint that has a ready config, nor `560ms` for every precision.
         keys = [key for key in keys if builds[key].checkpoint in in_use] or keys
-        if not any(precision in pattern for precision in PRECISIONS) and not pattern.endswith("*"):
+        names_precision = pattern not in conf.checkpoints and any(precision in pattern for precision in PRECISIONS)
+        if not names_precision and not pattern.endswith("*"):
             keys = [key for key in keys if key in default] or [key for key in keys if key.endswith("int8")] or keys
         found += keys
     return list(dict.fromkeys(found))

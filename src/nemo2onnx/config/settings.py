@@ -44,11 +44,13 @@ class Checkpoint(Section):
     kind: Kind
     file: str | None = None
     hub: Hub | None = None
+    ctc_branch: bool = False  # of a hybrid, in place of its transducer
     standin: Literal["unified", "eou", "nemotron"] | None = None
     cards: tuple[PublicName, ...] = ()
     licence: Licence = Licence()
     speech: str | None = None  # in place of `speech.source`
     languages: tuple[str, ...] = ()
+    safer_plan: bool = False  # calibration passes over each precision's first plan
     recorded_text: str | None = None
     plans: dict[Precision, str] = {}  # a published archive or manifest, whose plan is taken in place of a new one
 
@@ -126,7 +128,8 @@ class FloatGates(Section):
 
 
 class QuantizedGates(Section):
-    encoder: PositiveFloat
+    encoder: PositiveFloat  # of the median clip
+    worst_clip: PositiveFloat = 2.5  # times `encoder`
     heads: PositiveFloat
     near_tie: PositiveFloat
     words: WordBudget
@@ -139,6 +142,7 @@ class Gates(Section):
     int4: QuantizedGates
     runtime_drift: WordBudget
     cached: WordBudget = WordBudget(share=0.1, floor=3)
+    long_recordings: WordBudget = WordBudget(share=0.01, floor=3)
 
     def quantized(self, precision: Precision) -> QuantizedGates:
         gates: QuantizedGates = getattr(self, precision)
@@ -160,8 +164,8 @@ class Conf(Section):
     speech: Speech
     calibration: Calibration
     gates: Gates
-    checkpoints: dict[Key, Checkpoint]
-    variants: dict[Key, VariantFile]
+    checkpoints: dict[Key, Checkpoint] = {}
+    variants: dict[Key, VariantFile] = {}
 
 
 class Quantization(Section):

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+from nemo2onnx.checkpoint import forms
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Params, Speech
 from nemo2onnx.errors import UserError
@@ -71,8 +72,10 @@ def _sources(workspace: Workspace, params: Params) -> dict[str, Source | None]:
         sources[f"file-{key}"] = sources[f"manifest-{key}"] = None
         if checkpoint.file:
             file = workspace.path(checkpoint.file)
-            cards = [file.with_name(card) for card in checkpoint.cards]
-            sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], file, cards), cards)
+            file = forms.locate(file) if file.exists() else file
+            cards = [forms.beside(file, card) for card in checkpoint.cards]
+            first, *others = *forms.weight_files(file), *forms.setting_files(file), *cards
+            sources[f"file-{key}"] = Source(checkpoint.file, partial(_of_files, [key, "file"], first, others), cards)
         if (speech := params.speech_of(key)).source not in BUILT_IN:
             manifest = workspace.path(speech.source)
             sources[f"manifest-{key}"] = Source(speech.source, partial(_of_speech, speech, manifest), [manifest])

@@ -1,4 +1,7 @@
-"""Run a bundle over a manifest's rows. Call it in a process of its own: peak memory is the process's."""
+"""Run a bundle over a manifest's rows. Call it in a process of its own: peak memory is the process's.
+
+Measuring is how one learns what a bundle that failed its gates is worth, so such a bundle is not refused here.
+"""
 
 import os
 import resource
@@ -19,8 +22,8 @@ from nemo2onnx.geometry import FRAME_MS, Geometry
 from nemo2onnx.runtime.features import HOP
 from nemo2onnx.runtime.windows import FRAME
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
+from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.manifest import Row
-from nemo2onnx.speech.words import word_errors, words
 
 WAIT_FOR_EVENT_SECONDS = 2
 SPEECH_FLOOR = 10 ** (-35 / 10)  # of a clip's loudest power
@@ -49,20 +52,12 @@ def hear(model: Model, row: Row) -> Heard:
         return Heard(row, problem=f"line {row.line}: {error}")
     heard = Heard(row, seconds=len(spoken) / SAMPLE_RATE)
     samples = np.pad(spoken, (0, WAIT_FOR_EVENT_SECONDS * SAMPLE_RATE * bool(architecture.end_of_turn_ids)))
+    name = row.path.name + (f" at {row.offset:g} s" if row.offset else "")
     for prompt in dict.fromkeys([language, AUTO]) if architecture.prompts else [None]:
         stream = model.stream(prompt or AUTO, heard.steps.append)
         transcript = Transcript.joined(stream.accept(samples).finished + stream.finish().finished)
         heard.fed_seconds += len(samples) / SAMPLE_RATE
-        clip = ClipResult(
-            name=row.path.name + (f" at {row.offset:g} s" if row.offset else ""),
-            language=language,
-            prompt=prompt,
-            expected=row.text,
-            heard=transcript.text,
-            errors=word_errors(row.text, transcript.text, language),
-            units=len(words(row.text, language)),
-            model_labelled=row.model_labelled,
-        )
+        clip = ClipResult.of(Clip(name, spoken, row.text, language, row.model_labelled), transcript.text, prompt)
         heard.clips.append(clip)
         if architecture.end_of_turn_ids and clip.units:
             heard.delays.append(_event_delay(transcript, spoken, model.bundle.geometry))
@@ -70,14 +65,14 @@ def hear(model: Model, row: Row) -> Heard:
 
 
 def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evaluation:
-    model = Model(bundle, threads)
+    model = Model(bundle, threads, allow_unverified=True)
     heard = [hear(model, row) for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None)]
     return _sum_up(model, heard, speech, threads)
 
 
 def evaluate_heard(bundle: Path, heard: list[Heard], speech: str, threads: int) -> Evaluation:
     """Of rows that were heard elsewhere. The longest is heard here again, for the sake of peak memory."""
-    model = Model(bundle, threads)
+    model = Model(bundle, threads, allow_unverified=True)
     hear(model, max(heard, key=lambda one: one.seconds).row)
     return _sum_up(model, heard, speech, threads)
 
@@ -87,7 +82,7 @@ def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Eval
     if not (used := [one for one in heard if not one.problem]):
         raise UserError(f"No row of {speech} could be used. The first: {bad_rows[0]}")
     clips = [clip for one in used for clip in one.clips]
-    steps = [step for one in used for step in one.steps]
+    steps = [step for one in used for step in one.steps] or [0.0]  # an offline model does not hear long silences
     delays = [delay for one in used for delay in one.delays]
     fed_seconds = sum(one.fed_seconds for one in used)
 
@@ -140,7 +135,7 @@ def _event_delay(transcript: Transcript, samples: Floats, geometry: Geometry) ->
 
 def _live_streams(model: Model, threads: int, row: Row) -> int:
     """Seconds of speech a second with a stream on every core at once, which share the memory's bandwidth."""
-    model = model if threads == 1 else Model(model.bundle.folder, 1)
+    model = model if threads == 1 else Model(model.bundle.folder, 1, allow_unverified=True)
     geometry, samples = model.bundle.geometry, read_audio(row.path, row.offset, row.duration)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # A buffered step costs more until its left context is full.

@@ -13,7 +13,7 @@ from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.manifest import Row
 
 ROWS_PER_JOB = 8
-_loaded = lru_cache(maxsize=1)(Model)
+_loaded = lru_cache(maxsize=1)(partial(Model, allow_unverified=True))
 
 
 def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int) -> list[list[Heard]]:

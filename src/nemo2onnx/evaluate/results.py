@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.speech.clips import Clip
+from nemo2onnx.speech.words import word_errors, words
 
 Measure: TypeAlias = Literal["accuracy", "agreement"]
 RESAMPLES = 2000
@@ -22,6 +24,19 @@ class ClipResult(BaseModel):
     errors: int
     units: int  # words, or characters where the script has no spaces
     model_labelled: bool = False  # a model wrote `expected`
+
+    @classmethod
+    def of(cls, clip: Clip, heard: str, prompt: str | None = None) -> "ClipResult":
+        return cls(
+            name=clip.name,
+            language=clip.language,
+            prompt=prompt,
+            expected=clip.text,
+            heard=heard,
+            errors=word_errors(clip.text, heard, clip.language),
+            units=len(words(clip.text, clip.language)),
+            model_labelled=clip.model_labelled,
+        )
 
 
 class Score(BaseModel):
@@ -83,6 +98,7 @@ class Summary(BaseModel):
     speech_seconds: float
     # "all" and each language; for a prompted model, each of those again with ", auto". Empty for a twin.
     scores: dict[str, Score]
+    float_score: Score | None = None  # "all" for the float model on the same clips; only a build's evaluation has it
     threads: int
     real_time_factor: float
     step_ms_median: float

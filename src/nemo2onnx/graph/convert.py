@@ -16,14 +16,15 @@ from nemo2onnx.graph.store import write_store
 
 Tensors: TypeAlias = Iterator[tuple[str, Floats]]
 BATCH_NORM_EPSILON = 1e-5
-# The runtimes make their own features, and of a hybrid model only the transducer is exported.
+# The runtimes make their own features, and a hybrid's CTC branch is exported as a checkpoint of its own.
 NOT_EXPORTED = ("preprocessor.", "ctc_decoder.")
 
 
 def convert_weights(state: Mapping[str, Floats], architecture: Architecture, folder: Path) -> None:
     converter = _Converter(state, architecture)
     write_store(folder / "encoder.weights", converter.encoder())
-    write_store(folder / "heads.weights", converter.heads())
+    if not architecture.is_ctc:
+        write_store(folder / "heads.weights", converter.heads())
     for name in state:
         if name not in converter.taken and not name.startswith(NOT_EXPORTED) and "num_batches_tracked" not in name:
             raise UserError(f"The checkpoint's weights hold {name}, which its config does not call for.")
@@ -76,6 +77,13 @@ class _Converter:
             yield from self.copy(f"{name}.norm", f"{source}.norm_out", width)
         if self.model.prompt_slots:
             yield from self.prompt()
+        if self.model.is_ctc:
+            yield from self.ctc()
+
+    def ctc(self) -> Tensors:
+        """Softmax ignores what every token's logit shares, so that is taken out before anything gets rounded."""
+        weight, bias = self.pair("decoder.decoder_layers.0", self.model.logits, self.model.width, 1)
+        yield from _linear("ctc", weight - weight.mean(axis=0, dtype=np.float64).astype(np.float32), bias)
 
     def prompt(self) -> Tensors:
         """A one-hot prompt only picks a column of the first matrix, so each prompt becomes a bias."""

@@ -14,6 +14,9 @@ from nemo2onnx.graph.limited_context import LimitedContext
 from nemo2onnx.graph.rows import FRAMES, JoinedRows, Rows
 from nemo2onnx.graph.subsampling import subsample, subsampled_length
 
+# The value [batch, frames, width] that prompt layers or a CTC decoder read. An encoder's error is measured there.
+CONFORMER_OUTPUT = "conformer_output"
+
 
 class Encoded(NamedTuple):
     frames: str  # [batch, width, frames]
@@ -35,11 +38,20 @@ def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str)
     return conformer(g, model, x, rows, attention, NoHistory(g, model, rows))
 
 
-def prompted(g: Builder, encoded: Encoded, prompt: str) -> Encoded:
-    """Condition each stream's frames on its own prompt, int64 [batch]."""
-    hidden = g.linear(g.transpose(encoded.frames, 0, 2, 1), "prompt.up")
+def prompted(g: Builder, frames: str, prompt: str) -> str:
+    """Condition each stream's frames, [batch, width, frames], on its own prompt, int64 [batch]."""
+    hidden = g.linear(_output_layers_input(g, frames), "prompt.up")
     hidden = g.op("Relu", g.op("Add", hidden, g.op("Gather", g.weight("prompt.biases"), prompt)))
-    return Encoded(g.transpose(g.linear(hidden, "prompt.down"), 0, 2, 1), encoded.length)
+    return g.transpose(g.linear(hidden, "prompt.down"), 0, 2, 1)
+
+
+def ctc_scores(g: Builder, frames: str) -> str:
+    """[batch, width, frames] to log-probabilities [batch, frames, logits]."""
+    return g.op("LogSoftmax", g.linear(_output_layers_input(g, frames), "ctc"), axis=-1)
+
+
+def _output_layers_input(g: Builder, frames: str) -> str:
+    return g.op("Transpose", frames, perm=(0, 2, 1), result=CONFORMER_OUTPUT)
 
 
 def cached_step(

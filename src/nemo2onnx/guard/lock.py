@@ -53,14 +53,21 @@ def owning_workspace(command: Callable[Concatenate[Workspace, Arguments], None])
 
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
         workspace = Workspace.find(Path.cwd())
-        with locked(workspace, psutil.Process()) as path:
-            pass
-        try:
+        with owned(workspace):
             command(workspace, *arguments, **options)
-        finally:
-            os.truncate(path, 0)
 
     return run
+
+
+@contextmanager
+def owned(workspace: Workspace) -> Iterator[None]:
+    """Name this process as the workspace's driver. The lock itself is left for its stages to take."""
+    with locked(workspace, psutil.Process()) as path:
+        pass
+    try:
+        yield
+    finally:
+        os.truncate(path, 0)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from nemo2onnx.checkpoint.forms import weight_files
 from nemo2onnx.config.settings import Params
 from nemo2onnx.workspace import PACKAGE, Workspace
 
@@ -36,10 +37,14 @@ def build_needs(workspace: Workspace, params: Params, key: str) -> dict[str, Nee
     is_shipped = params.speech_of(checkpoint).source == "shipped"
     # A cached tier's gates also run the float buffered model.
     gated = max(PARITY_MEMORY[precision], PARITY_MEMORY["fp32"] * (params.variants[variant].mode == "cached"))
+    # A download in the Transformers format is kept beside the .nemo that is made of it.
+    download = _download(workspace, params, checkpoint)
+    repacked = size if settings.ctc_branch or (download and download.suffix != ".nemo") else 0
     needs = {
         f"download@{checkpoint}": Need(
             workspace.nemo_file(checkpoint),
-            kept=max(0, size - _downloaded_bytes(workspace, params, checkpoint)),
+            kept=max(0, size - _downloaded_bytes(workspace, params, checkpoint)) + repacked,
+            scratch=repacked,
             memory=size * TWIN_MEMORY * is_generated,
         ),
         f"speech@{checkpoint}": Need(
@@ -70,7 +75,10 @@ def checkpoint_bytes(workspace: Workspace, params: Params, key: str) -> float:
     """Until there is a file, four bytes for each parameter that the name promises, as in `-0.6b` or `-120m`."""
     checkpoint, files = params.checkpoints[key], [workspace.nemo_file(key)]
     if checkpoint.file:
-        files.insert(0, workspace.path(checkpoint.file))
+        local = workspace.path(checkpoint.file)
+        if local.is_dir():
+            return sum(file.stat().st_size for file in weight_files(local) if file.is_file())
+        files.insert(0, local)
     elif checkpoint.kind == "standin":
         files.append(PACKAGE / f"standins/data/{checkpoint.standin}.nemo")
     elif download := _download(workspace, params, key):

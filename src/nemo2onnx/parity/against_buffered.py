@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from nemo2onnx.calibrate.measured import MeasuredRecognizer
 from nemo2onnx.calibrate.trial import hear
 from nemo2onnx.checks import Check, compare_texts
 from nemo2onnx.parity.subject import Subject
-from nemo2onnx.runtime.recognizer import Recognizer
 
 NAME = "text against the float buffered build"
 
@@ -20,5 +20,7 @@ def cached_text(subject: Subject, packed: Mapping[str, Path]) -> Check:
     variant = cached.variant.model_copy(update={"mode": "buffered"})
     graphs = cached.target.graphs(cached.model, cached.weights, variant.geometry)
     paths = replace(cached, variant=variant, graphs=graphs).write_models("fp32", subject.scratch / "buffered")
-    expected = hear(Recognizer.load(cached.model, variant.geometry, paths), clips, "buffered, float").texts
+    expected = hear(
+        MeasuredRecognizer(cached.model, variant.geometry, paths, subject.scratch), clips, "buffered, float"
+    ).texts
     return compare_texts(NAME, clips, expected, hear(subject.load(packed), clips, "cached").texts, subject.gates.cached)

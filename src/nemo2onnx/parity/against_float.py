@@ -9,6 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 from nemo2onnx.checks import Check, compare_frames, compare_heads, compare_texts
+from nemo2onnx.parity.output_layers import output_layers
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.apply import part_names
 from nemo2onnx.quantize.formats import FORMATS
@@ -22,7 +23,7 @@ def stored_weights(subject: Subject, paths: Mapping[str, Path]) -> Check:
     """Decode every weight in the packed files. A budget on outputs has slack for a real model; this has none."""
     blueprint, worst = subject.blueprint, (0.0, "")
     assert blueprint.plan is not None
-    for graph, file in blueprint.target.model_files(blueprint.precision).items():
+    for graph, file in blueprint.model_files(blueprint.precision).items():
         packed = {tensor.name: tensor for tensor in onnx.load(paths[graph]).graph.initializer}
         layers = blueprint.plan.layers[file.precision]
         for tensor in blueprint.graphs[graph].graph.initializer:
@@ -47,41 +48,40 @@ def quantized_graphs(subject: Subject, exact: Outputs, quantized: Outputs) -> It
     blueprint = subject.blueprint
     precision, limits = blueprint.precision, subject.gates.quantized(blueprint.precision)
     # Silence has next to nothing to be relative to, so it counts only if it breaks the arithmetic.
-    frames = {
-        case.clip.name: quantized.frames[case.clip.name]
+    states = {
+        case.clip.name: quantized.states[case.clip.name]
         for case in subject.cases
-        if case.clip.text or not np.isfinite(quantized.frames[case.clip.name]).all()
+        if case.clip.text or not np.isfinite(quantized.states[case.clip.name]).all()
     }
-    yield from compare_frames(f"{precision} encoder", frames, exact.frames, limits.encoder)
+    yield from compare_frames(f"{precision} encoder", states, exact.states, limits)
+    if blueprint.model.has_output_layers:
+        yield output_layers(subject, quantized)
 
-    small = [*blueprint.target.model_files(precision).values()][-1].precision
+    small = [*blueprint.model_files(precision).values()][-1].precision
     small_limits = subject.gates.quantized(small)
-    yield from compare_heads(
-        small, (quantized.decoder, quantized.joiner), (exact.decoder, exact.joiner), small_limits.heads
-    )
+    if quantized.exercised and exact.exercised:
+        tokens = blueprint.model.blank + 1
+        yield from compare_heads(small, quantized.exercised, exact.exercised, tokens, small_limits.heads)
 
-    fixed = "fp16 text, decoder held fixed"
+    fixed = ["fp16 text, decoder held fixed"] if precision == "fp16" and not blueprint.model.is_ctc else []
     if not subject.has_text:
-        yield from map(Check.needs_text, [f"{precision} text", *([fixed] if precision == "fp16" else [])])
+        yield from map(Check.needs_text, [f"{precision} text", *fixed])
         return
-    expected = texts(exact.heads, exact)
+    names = [clip.name for clip in subject.whole_clips]
 
-    def gaps(heads: Heads) -> dict[str, float]:
-        return {
-            name: disagreement(heads, quantized.new_frames[name], decisions_of(exact.heads, exact.new_frames[name]))
-            if heard != expected[name]
-            else 0.0
-            for name, heard in texts(heads, quantized).items()
-        }
+    def gap(heads: Heads, name: str) -> float:
+        return disagreement(heads, quantized.new_frames[name], decisions_of(exact.heads, exact.new_frames[name]))
 
-    coarser = max(limits, small_limits, key=lambda gates: gates.near_tie)
-    excused = {name: expected[name] for name, gap in gaps(quantized.heads).items() if gap <= coarser.near_tie}
-    heard = texts(quantized.heads, quantized)
-    heard |= {name: text for name, text in excused.items() if heard[name]}  # but never a clip that was emptied
-    yield compare_texts(f"{precision} text", subject.whole_clips, expected, heard, coarser.words)
-    if precision == "fp16":
-        yield Check.worst(fixed, limits.near_tie, gaps(exact.heads))
+    coarser, heard = max(limits, small_limits, key=lambda gates: gates.near_tie), dict(quantized.texts)
+    for name in names:  # a clip that differs only at near-ties is excused, but never one that was emptied
+        if heard[name] and heard[name] != exact.texts[name] and gap(quantized.heads, name) <= coarser.near_tie:
+            heard[name] = exact.texts[name]
+    yield compare_texts(f"{precision} text", subject.whole_clips, exact.texts, heard, coarser.words)
+    for check in fixed:
+        texts = {name: [_text(exact.heads, side, name) for side in (exact, quantized)] for name in names}
+        gaps = {name: 0.0 if ours == theirs else gap(exact.heads, name) for name, (theirs, ours) in texts.items()}
+        yield Check.worst(check, limits.near_tie, gaps)
 
 
-def texts(heads: Heads, outputs: Outputs) -> dict[str, str]:
-    return {name: text_of(search(heads, frames), heads.model) for name, frames in outputs.new_frames.items()}
+def _text(heads: Heads, outputs: Outputs, name: str) -> str:
+    return text_of(search(heads, outputs.new_frames[name]), heads.model)

@@ -7,34 +7,41 @@ import numpy as np
 
 from nemo2onnx.arrays import Array, relative_error
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.checks import Check
+from nemo2onnx.checks import Check, near_best
 from nemo2onnx.files import read_json
-from nemo2onnx.parity.cases import Case
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.replay import disagreement
-from nemo2onnx.runtime.search import Emission, text_of
 
 # Some models' logits pass 1,000, where float32 itself is coarser than the absolute limit. Past this size it scales.
 LARGE_VALUE = 100
+NO_TEXT = "NeMo itself gives no text on any clip"
 
 
 def features(subject: Subject) -> Check:
     model, differences = subject.blueprint.model, {}
-    # Not on silence: normalising a constant divides rounding error by next to nothing.
     for case in subject.spoken:
-        ours = log_mel(case.clip.samples, model.mels, model.normalize)
-        differences[case.clip.name] = _largest_difference(ours, subject.expected(case, "features"))
+        ours, theirs = log_mel(case.clip.samples, model.mels, model.normalize), subject.expected(case, "features")
+        # A mel bin that a quiet recording never reaches is all but constant. Normalising divides its rounding error
+        # by next to nothing, so that is undone here.
+        spread = np.minimum(log_mel(case.clip.samples, model.mels, False).std(axis=1, keepdims=True), 1)
+        scale = spread if model.normalize else 1
+        differences[case.clip.name] = _largest_difference(ours * scale, theirs * scale)
     return Check.worst("features", subject.gates.fp32.features, differences)
 
 
 def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
-    limits, first = subject.gates.fp32, subject.cases[0]
+    limits, long = subject.gates.fp32, subject.long
     pairs: dict[str, dict[str, tuple[Array, Array]]] = {
-        "encoder": {c.clip.name: (outputs.frames[c.clip.name], subject.expected(c, "frames")) for c in subject.cases},
-        "decoder": {first.clip.name: (outputs.decoder, subject.expected(first, "decoder"))},
-        "joiner": {first.clip.name: (outputs.joiner, subject.expected(first, "joiner"))},
+        "encoder": {c.clip.name: (outputs.frames[c.clip.name], subject.expected(c, "frames")) for c in subject.cases}
     }
+    if outputs.exercised:
+        (states, logits), nemo_logits = outputs.exercised, subject.expected(long, "joiner")
+        if logits.shape == nemo_logits.shape:
+            chosen = near_best(logits, nemo_logits, subject.blueprint.model.blank + 1)
+            logits, nemo_logits = logits * chosen, nemo_logits * chosen
+        pairs["decoder"] = {long.clip.name: (states, subject.expected(long, "decoder"))}
+        pairs["joiner"] = {long.clip.name: (logits, nemo_logits)}
     for part, by_clip in pairs.items():
         absolute = {
             clip: _largest_difference(ours, theirs) / max(1, float(np.abs(theirs).max()) / LARGE_VALUE)
@@ -47,23 +54,18 @@ def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
         yield Check.needs_text("fp32 tokens")
         return
     paths = {case.clip.name: subject.expected(case, "decisions").tolist() for case in subject.cases if case.whole}
-    if not any(nemo_text(subject, case) for case in subject.cases if case.whole):
-        yield Check("fp32 tokens", limits.near_tie, math.inf, note="NeMo itself gives no text on any clip")
+    if not any(subject.nemo_text(case) for case in subject.cases if case.whole):
+        yield Check("fp32 tokens", limits.near_tie, math.inf, note=NO_TEXT)
         return
     gaps = {clip: disagreement(outputs.heads, outputs.new_frames[clip], path) for clip, path in paths.items()}
     yield Check.worst("fp32 tokens", limits.near_tie, gaps)
-
-
-def nemo_text(subject: Subject, case: Case) -> str:
-    model, path = subject.blueprint.model, subject.expected(case, "decisions").tolist()
-    return text_of([Emission(frame, token) for frame, token, _ in path if token != model.blank], model)
 
 
 def description(subject: Subject, metadata: Mapping[str, Mapping[str, str]]) -> Iterator[Check]:
     """The bundle's metadata and token files, against what NeMo's loaded model says that they should be."""
     blueprint = subject.blueprint
     model = Architecture.model_validate(blueprint.model.model_dump() | read_json(subject.reference / "facts.json"))
-    expected = blueprint.target.describe(model, blueprint.checkpoint, blueprint.geometry)
+    expected = blueprint.target.describe(model, blueprint.origin, blueprint.geometry)
     wrong = [
         f"{key} of the {graph} is {metadata[graph].get(key)!r}, not {value!r}"
         for graph, values in expected.metadata.items()

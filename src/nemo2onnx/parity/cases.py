@@ -10,7 +10,7 @@ from nemo2onnx.geometry import FRAME_MS, Geometry
 from nemo2onnx.runtime.windows import Window, cut
 from nemo2onnx.speech.clips import Clip
 
-# Short steps are slow at full size. Clips are taken whole until this many frames are encoded; the rest are sampled.
+# Short steps are slow at full size. Short clips are taken whole until this many frames are encoded, then sampled.
 ALLOWANCE = 6000
 CALL_COST = 20  # reading the weights costs a call as much as this many frames do
 SAMPLED_WINDOWS = 2
@@ -26,12 +26,12 @@ class Case:
 
 
 def cases(clips: list[Clip], model: Architecture, geometry: Geometry) -> list[Case]:
-    """The first clip, which is the archive's sample, is always whole."""
+    """The archive's sample, which comes first, and the long clip are always whole."""
     chosen: list[Case] = []
     allowance = float(ALLOWANCE)
     for clip in clips:
-        cost = _cost(clip.seconds, geometry)
-        whole = not chosen or cost <= allowance
+        cost = 0 if clip.name == "long" else _cost(clip.seconds, geometry)
+        whole = not chosen or clip.name == "long" or cost <= allowance
         allowance -= cost * whole
         at_most = None if whole else SAMPLED_STEPS if geometry.has_caches else SAMPLED_WINDOWS
         chosen.append(Case(clip, cut(clip.samples, model, geometry, clip.language, at_most), whole))

@@ -17,6 +17,7 @@ from nemo2onnx.files import link_or_copy
 from nemo2onnx.parity.subject import Subject
 from nemo2onnx.release.bundle import EXAMPLE, SAMPLE
 from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
+from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors
 
 RECORD_SILENCE_SECONDS = 2
@@ -47,14 +48,17 @@ def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, 
     return Run(dict(zip(wavs, lines, strict=True)), float(speed[1]))
 
 
-def example_gate(subject: Subject, name: str, folder: Path, ours: Mapping[str, str]) -> tuple[list[Check], Run | None]:
-    """`ours` is this build's text on NeMo's features, so what differs is the runtime and its front end alone."""
-    clips = [clip for clip in subject.whole_clips if clip.name in ours]
-    wavs = {clip: folder / SAMPLE if clip == "sample" else subject.speech / f"{clip}.wav" for clip in ours}
+def example_gate(
+    subject: Subject, name: str, folder: Path, clips: list[Clip], ours: Mapping[str, str]
+) -> tuple[list[Check], Run | None]:
+    """`ours` is this build's text on NeMo's features, so what differs is the runtime and its front end alone.
+
+    The bundle's own sample is always run, and compared only if it is among `clips`.
+    """
+    wavs = {clip.name: subject.speech / f"{clip.name}.wav" for clip in clips} | {"sample": folder / SAMPLE}
+    languages = {clip.name: clip.language for clip in (subject.sample.clip, *clips)}
     try:
-        run = run_example(
-            folder, wavs, {clip.name: clip.language for clip in clips} if subject.blueprint.model.prompts else None
-        )
+        run = run_example(folder, wavs, languages if subject.blueprint.model.prompts else None)
     except (ExampleError, subprocess.TimeoutExpired) as error:
         return [Check(f"{name} runs", 0, math.inf, note=str(error))], None
     if not subject.has_text:
@@ -80,7 +84,7 @@ def mixed_set(subject: Subject, packed: Mapping[str, Path], floats: Mapping[str,
 def agreement_with_record(subject: Subject, recorded: str) -> dict[str, object]:
     """What the stock export once gave on the sample. It is one run on one machine, so it informs and never blocks."""
     wav = subject.scratch / "record.wav"
-    write_wav(wav, np.pad(subject.cases[0].clip.samples, (0, RECORD_SILENCE_SECONDS * SAMPLE_RATE)))
+    write_wav(wav, np.pad(subject.sample.clip.samples, (0, RECORD_SILENCE_SECONDS * SAMPLE_RATE)))
     text = run_example(subject.bundle, {"record": wav}).texts["record"]
     return {
         "recorded": recorded,

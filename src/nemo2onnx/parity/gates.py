@@ -8,6 +8,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.checks import Check, failures
 from nemo2onnx.errors import is_out_of_memory
 from nemo2onnx.parity import against_float, against_nemo
@@ -15,10 +16,12 @@ from nemo2onnx.parity.against_buffered import cached_text
 from nemo2onnx.parity.diagnosis import diagnose
 from nemo2onnx.parity.example import agreement_with_record, example_gate, mixed_set
 from nemo2onnx.parity.half_precision import float16_arithmetic
+from nemo2onnx.parity.long_recordings import LONG_RECORDINGS, long_recordings
 from nemo2onnx.parity.subject import Outputs, Subject, metadata_of, run_cases
 from nemo2onnx.release.models import model_paths
 from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.sources import SAMPLE_TEXT
+from nemo2onnx.speech.words import language_code, scoring_language
 
 BROKEN_GRAPH: tuple[type[Exception], ...] = (*RUNTIME_ERRORS, DecodeError)
 
@@ -33,7 +36,8 @@ class Findings:
 def run_gates(subject: Subject) -> Findings:
     blueprint, findings = subject.blueprint, Findings([against_nemo.features(subject)])
     findings.observations["sampled_clips"] = [case.clip.name for case in subject.cases if not case.whole]
-    packed = model_paths(blueprint.target, blueprint.precision, subject.bundle)
+    findings.observations["languages"] = _languages(subject)
+    packed = model_paths(blueprint.target, blueprint.model, blueprint.precision, subject.bundle)
     floats = packed if blueprint.precision == "fp32" else blueprint.write_models("fp32", subject.scratch / "float")
     try:
         exact = _run(subject, floats, findings, is_packed=floats is packed)
@@ -44,7 +48,7 @@ def run_gates(subject: Subject) -> Findings:
             outputs = _run(subject, packed, findings, is_packed=True)
             findings.checks += against_float.quantized_graphs(subject, exact, outputs)
         if blueprint.precision == "fp16":
-            findings.checks += float16_arithmetic(subject, packed["encoder"], exact)
+            findings.checks += float16_arithmetic(subject, packed, exact)
         if blueprint.geometry.mode == "cached":
             findings.checks.append(cached_text(subject, packed))
     except BROKEN_GRAPH as error:
@@ -53,26 +57,42 @@ def run_gates(subject: Subject) -> Findings:
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:
         _run_examples(subject, packed, floats, outputs, findings)
-        recorded = subject.cases[0].clip.text == SAMPLE_TEXT and blueprint.checkpoint.recorded_text
+        recorded = subject.sample.clip.text == SAMPLE_TEXT and blueprint.checkpoint.recorded_text
         if recorded and blueprint.geometry.mode == "offline" and not failures(findings.checks):
             findings.observations["record"] = agreement_with_record(subject, recorded)
+    # The first failure is the one that is shown, and any broken graph also loses words.
+    findings.checks.sort(key=lambda check: check.name == LONG_RECORDINGS)
     if failures(findings.checks):
         findings.diagnosis = _diagnosis(subject, findings.checks, floats["encoder"], packed["encoder"])
     return findings
+
+
+def _languages(subject: Subject) -> dict[str, list[str]]:
+    """Those that the trial or the gates had real speech in, and the model's others."""
+    blueprint = subject.blueprint
+    clips = [clip for clip in subject.whole_clips if clip.text and not clip.name.startswith(("sample", "prompt-"))]
+    heard = {*(clip.language for clip in clips), *(blueprint.plan.trial_languages if blueprint.plan else ())}
+    tested = set(map(language_code, heard)) if subject.has_real_speech else set()
+    if tested == {AUTO}:  # the speech names no language
+        tested = {scoring_language(subject.long.clip.text, AUTO)} - {"other"}
+    known = {language_code(name) for name in (*blueprint.checkpoint.languages, *blueprint.model.prompts)}
+    # Some of Nemotron's prompts have a second name without a dash, such as enGB.
+    untested = {code for code in known - tested if len(code) <= 3}
+    return {"tested": sorted(tested - {AUTO}), "not_tested": sorted(untested)}
 
 
 def _run(subject: Subject, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:
     recognizer = subject.load(paths)
     if is_packed:
         findings.checks += against_nemo.description(subject, metadata_of(recognizer.sessions))
+        findings.checks.append(long_recordings(subject, recognizer))
     return run_cases(subject, recognizer, paths["encoder"].name)
 
 
 def _run_examples(
     subject: Subject, packed: Mapping[str, Path], floats: Mapping[str, Path], outputs: Outputs, findings: Findings
 ) -> None:
-    ours = against_float.texts(outputs.heads, outputs)
-    checks, run = example_gate(subject, "example", subject.bundle, ours)
+    checks, run = example_gate(subject, "example", subject.bundle, subject.whole_clips, outputs.texts)
     findings.checks += checks
     if run:
         findings.observations |= {
@@ -80,9 +100,10 @@ def _run_examples(
             "slower_than_real_time": run.real_time_factor > 1,
             "sample_text": run.texts["sample"] if subject.has_text else None,
         }
-    if floats is not packed:
-        sample = {"sample": ours["sample"]}
-        findings.checks += example_gate(subject, "mixed set", mixed_set(subject, packed, floats), sample)[0]
+    if floats is not packed and not subject.blueprint.model.is_ctc:
+        folder = mixed_set(subject, packed, floats)
+        spoken = [clip for clip in subject.whole_clips if outputs.texts[clip.name]] or subject.whole_clips
+        findings.checks += example_gate(subject, "mixed set", folder, spoken[:1], outputs.texts)[0]
 
 
 def _diagnosis(subject: Subject, checks: list[Check], float_encoder: Path, packed_encoder: Path) -> dict[str, object]:

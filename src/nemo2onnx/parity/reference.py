@@ -33,7 +33,7 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
         if case.whole:
             frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else arrays["frames"]
             arrays["decisions"] = np.array(greedy(nemo, frames), np.int64)
-        if case is cases[0]:
+        if case.clip.name == "long" and not model.is_ctc:
             arrays |= _heads(nemo, *predictor_inputs(model, arrays["frames"]))
         for name, values in arrays.items():
             np.save(folder / f"{case.clip.name}.{name}.npy", values)
@@ -50,7 +50,8 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
     if geometry.mode == "cached":
         return cached_scheme(encoder, geometry, windows, nemo.preprocessor.featurizer.normalize == "per_feature")
     if geometry.mode != "cache-aware":
-        return [_forward(encoder, window) for window in windows]
+        outputs = [_forward(encoder, window) for window in windows]
+        return outputs if hasattr(nemo, "joint") else [_ctc_scores(nemo, frames) for frames in outputs]
     steps = encoder.streaming_cfg
     if (steps.shift_size[1], steps.shift_size[1] + steps.pre_encode_cache_size[1]) != (
         geometry.step_mels,
@@ -68,6 +69,11 @@ def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int, int]]:
     """Every decision of NeMo's greedy search, blanks too: frame, token, duration. A turn's end starts it afresh."""
     from nemo.collections.asr.parts.submodules.rnnt_greedy_decoding import GreedyRNNTInfer, GreedyTDTInfer
 
+    if not hasattr(nemo, "joint"):
+        (hypothesis,) = nemo.decoding.decoding(
+            decoder_output=torch.tensor(frames[None]), decoder_lengths=torch.tensor([len(frames)])
+        )[0]
+        return [(frame, int(token), 0) for frame, token in enumerate(hypothesis.y_sequence)]
     pieces, durations = list(nemo.joint.vocabulary), list(nemo.cfg.decoding.durations)
     common = {
         "decoder_model": nemo.decoder,
@@ -116,6 +122,11 @@ def _forward(encoder: Any, window: Window) -> Floats:
     return valid
 
 
+def _ctc_scores(nemo: Any, frames: Floats) -> Floats:
+    scores: Floats = nemo.decoder(encoder_output=torch.tensor(frames.T[None]))[0].numpy()
+    return scores
+
+
 def _features(nemo: Any, samples: Floats) -> Floats:
     features, length = nemo.preprocessor(input_signal=torch.tensor(samples[None]), length=torch.tensor([len(samples)]))
     valid: Floats = features[0, :, : length[0]].numpy()
@@ -135,10 +146,14 @@ def _heads(nemo: Any, tokens: list[int], frames: Floats) -> dict[str, Array]:
 
 def _facts(nemo: Any) -> dict[str, object]:
     """What the runtimes are told about the model, as NeMo's live modules have it."""
-    return {
+    facts = {
         "pieces": nemo.tokenizer.ids_to_tokens(list(range(nemo.tokenizer.vocab_size))),
         "mels": nemo.preprocessor.featurizer.nfilt,
         "normalize": nemo.preprocessor.featurizer.normalize == "per_feature",
+    }
+    if not hasattr(nemo, "joint"):
+        return facts
+    return facts | {
         "durations": nemo.joint.num_extra_outputs,
         "prompts": dict(nemo.cfg.model_defaults.prompt_dictionary) if hasattr(nemo, "prompt_kernel") else {},
         "predictor_layers": nemo.decoder.pred_rnn_layers,

@@ -13,8 +13,9 @@ from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.plan import Plan
 from nemo2onnx.release.models import write_models
+from nemo2onnx.runtime import pieces
 from nemo2onnx.targets import TARGETS
-from nemo2onnx.targets.base import Description, Target
+from nemo2onnx.targets.base import Description, ModelFile, Origin, Target
 
 EXAMPLE = "example.py"
 SAMPLE = "test_wavs/0.wav"
@@ -40,6 +41,7 @@ class Blueprint:
     graphs: dict[str, ModelProto]
     weights: Weights
     plan: Plan | None
+    is_derived: bool = False  # its file is not the one that `checkpoint.hub` pins
 
     @property
     def target(self) -> Target:
@@ -50,11 +52,20 @@ class Blueprint:
         return self.variant.geometry
 
     @property
+    def origin(self) -> Origin:
+        if self.is_derived:
+            return Origin(f"a model derived from {self.checkpoint.name}", "")
+        return Origin(self.checkpoint.name, self.checkpoint.url)
+
+    @property
     def description(self) -> Description:
-        return self.target.describe(self.model, self.checkpoint, self.geometry)
+        return self.target.describe(self.model, self.origin, self.geometry)
+
+    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
+        return self.target.model_files(self.model, precision)
 
     def write_models(self, precision: Precision, folder: Path) -> dict[str, Path]:
-        plan, files = None if precision == "fp32" else self.plan, self.target.model_files(precision)
+        plan, files = None if precision == "fp32" else self.plan, self.model_files(precision)
         return write_models(self.graphs, files, self.weights, plan, self.description.metadata, folder)
 
 
@@ -70,5 +81,8 @@ def write_bundle(blueprint: Blueprint, copied: dict[str, Path], real_sample: boo
     readme = TEMPLATES.get_template("README.md.jinja").render(
         facts, example=example, cards=cards, real_sample=real_sample
     )
-    for name, text in {**blueprint.description.files, EXAMPLE: example, "README.md": readme}.items():
+    texts = {**blueprint.description.files, EXAMPLE: example, "README.md": readme}
+    if blueprint.geometry.mode == "offline":
+        texts["pieces.py"] = Path(pieces.__file__).read_text("utf-8")
+    for name, text in texts.items():
         write_text(folder / name, text)

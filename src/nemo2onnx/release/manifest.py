@@ -27,6 +27,7 @@ def complete_manifest(draft: dict[str, Any], parity: dict[str, Any]) -> dict[str
         "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
         "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
         "gates": {name: check["verdict"] for name, check in parity["checks"].items()},
+        "languages": parity["languages"],
         "thresholds": parity["thresholds"],
         "quantization": draft["quantization"],
     }

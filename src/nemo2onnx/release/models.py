@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 
+from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.config.settings import Precision
 from nemo2onnx.graph.save import save_external, save_whole
 from nemo2onnx.graph.store import Weights
@@ -39,5 +40,5 @@ def read_graphs(folder: Path) -> dict[str, onnx.ModelProto]:
     return {path.stem: onnx.load(path, load_external_data=False) for path in sorted(folder.glob("*.onnx"))}
 
 
-def model_paths(target: Target, precision: Precision, folder: Path) -> dict[str, Path]:
-    return {graph: folder / file.name for graph, file in target.model_files(precision).items()}
+def model_paths(target: Target, model: Architecture, precision: Precision, folder: Path) -> dict[str, Path]:
+    return {graph: folder / file.name for graph, file in target.model_files(model, precision).items()}

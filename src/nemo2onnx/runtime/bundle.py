@@ -49,6 +49,23 @@ class Bundle:
     def name(self) -> str:
         return str(self.manifest["name"])
 
+    def why_unverified(self) -> str | None:
+        """What keeps it from counting as proven, if anything does."""
+        if isinstance(gates := self.manifest.get("gates"), dict):
+            verdicts = gates
+        else:  # a build's folder in artifacts/bundles/, whose gates' report lies in artifacts/parity/
+            folder = self.folder.resolve()
+            try:
+                report = json.loads((folder.parent.parent / "parity" / f"{folder.name}.json").read_bytes())
+                verdicts = {name: check["verdict"] for name, check in report["checks"].items()}
+                if any(sha256_of(folder / name) != sha256 for name, sha256 in report["files"].items()):
+                    return "its files have changed since its gates ran"
+            except (OSError, ValueError, KeyError, TypeError, AttributeError):
+                verdicts = {}
+        if failed := [name for name, verdict in verdicts.items() if verdict not in ("passed", "not applicable")]:
+            return f"it failed the gate `{failed[0]}`"
+        return None if "passed" in verdicts.values() else "there is no record that its gates ran"
+
 
 @contextmanager
 def reading_manifest(file: Path, shown_as: Path) -> Iterator[dict[str, Any]]:

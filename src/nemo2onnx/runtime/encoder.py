@@ -12,6 +12,7 @@ class Stepper:
 
     def __init__(self, encoder: Session, batch: int = 1) -> None:
         self._encoder, self._state = encoder, encoder.zeros(2, batch)
+        self._is_time_first = encoder.output_names[0] == "logprobs"  # a CTC model's frames are its scores
 
     def step(self, *windows: Window) -> list[Floats]:
         """For each stream of the batch, its window's valid frames, [frames, width]."""
@@ -22,7 +23,8 @@ class Stepper:
             row[:, : window.features.shape[1]] = window.features
         rest = self._state if windows[0].prompt is None else [*self._state[:3], [window.prompt for window in windows]]
         frames, lengths, *self._state = self._encoder.run(features, [window.length for window in windows], *rest)
-        return [row[:, :length].T for row, length in zip(frames, lengths, strict=True)]
+        rows = frames if self._is_time_first else frames.transpose(0, 2, 1)
+        return [row[:length] for row, length in zip(rows, lengths, strict=True)]
 
 
 def encode(encoder: Session, windows: list[Window]) -> list[Floats]:

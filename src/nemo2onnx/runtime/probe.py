@@ -22,6 +22,7 @@ class Probe(Session):
         listener: Callable[[dict[str, Array]], None],
         scratch: Path,
         nodes: Iterable[NodeProto] = (),
+        any_length: bool = False,
     ) -> None:
         self._names, self._listener = names, listener
         extra = ModelProto()
@@ -34,7 +35,8 @@ class Probe(Session):
             file.write(extra.SerializeToString())
         for weights in (*path.parent.glob("*.weights"), *path.parent.glob("*.data")):
             link_or_copy(weights, copy.with_name(weights.name))
-        super().__init__(copy)
+        super().__init__(copy, any_length=any_length)
+        shutil.rmtree(copy.parent)
 
     def run(self, *inputs: Array | Sequence[object]) -> list[Array]:
         outputs = super().run(*inputs)

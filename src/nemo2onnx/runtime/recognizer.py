@@ -9,7 +9,7 @@ from nemo2onnx.geometry import Geometry
 from nemo2onnx.runtime.encoder import encode_batch
 from nemo2onnx.runtime.search import Heads, search, text_of
 from nemo2onnx.runtime.session import Session
-from nemo2onnx.runtime.windows import cut, new_frames
+from nemo2onnx.runtime.windows import Window, cut, new_frames
 from nemo2onnx.speech.clips import Clip
 
 
@@ -27,8 +27,11 @@ class Recognizer:
 
     def frames(self, *clips: Clip) -> list[Floats]:
         """Several clips make one batch, which the offline and cache-aware graphs take."""
-        windows = [cut(clip.samples, self.model, self.geometry, clip.language) for clip in clips]
+        windows = list(map(self.windows, clips))
         return list(map(new_frames, windows, encode_batch(self.encoder, windows)))
+
+    def windows(self, clip: Clip) -> list[Window]:
+        return cut(clip.samples, self.model, self.geometry, clip.language)
 
     def text(self, frames: Floats) -> str:
         return text_of(search(self.heads, frames), self.model)

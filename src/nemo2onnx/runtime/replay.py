@@ -8,7 +8,7 @@ import numpy as np
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.runtime.search import Heads, best_choice, search
+from nemo2onnx.runtime.search import Emission, Heads, best_choice, search
 
 PREDICTOR_STEPS = 32
 
@@ -23,6 +23,16 @@ def decisions_of(heads: Heads, frames: Floats) -> list[tuple[int, int, int]]:
 
     search(heads, frames, choose)
     return made
+
+
+def replayed(decisions: Sequence[Sequence[int]], model: Architecture) -> list[Emission]:
+    """The tokens that a search with these decisions emits."""
+    before = [model.blank, *(token for _, token, _ in decisions)]
+    return [
+        Emission(frame, token)
+        for (frame, token, _), previous in zip(decisions, before, strict=False)
+        if token != model.blank and not (model.is_ctc and token == previous)
+    ]
 
 
 def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]]) -> float:

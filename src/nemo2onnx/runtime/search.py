@@ -1,4 +1,4 @@
-"""Greedy transducer search: the project's one decoding loop."""
+"""Greedy search, for transducers and CTC: the project's one decoding loop."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -20,15 +20,15 @@ class Emission(NamedTuple):
 
 
 class Heads:
-    """Predictor and joint, as two graphs or fused into one."""
+    """Predictor and joint, as two graphs or fused into one. A CTC model has neither: its frames are its logits."""
 
     def __init__(self, model: Architecture, sessions: Mapping[str, Session]) -> None:
         self.model = model
         self._sessions = {name: session for name, session in sessions.items() if name != "encoder"}
         self._fused = "decoder_joint" in sessions
         # Its inputs end with the two states. Some fused graphs take a length before them, and some do not.
-        *others, hidden, cell = self._sessions["decoder_joint" if self._fused else "decoder"].zeros(2)
-        self._lengths, self._initial_state = [[1]] * len(others), [hidden, cell]
+        inputs = [] if model.is_ctc else self._sessions["decoder_joint" if self._fused else "decoder"].zeros(2)
+        self._lengths, self._initial_state = [[1] for _ in inputs[:-2]], inputs[-2:]
         self.reset()
 
     def reset(self) -> None:
@@ -38,10 +38,12 @@ class Heads:
     def advance(self, token: int) -> None:
         """Feed the predictor a token. `state` is up to date once `logits` has been called."""
         self._token, self._state_before = token, self.state
-        if not self._fused:
+        if "decoder" in self._sessions:
             self._prediction, _, *self.state = self._sessions["decoder"].run([[token]], [1], *self.state)
 
     def logits(self, frame: Floats) -> Floats:
+        if self.model.is_ctc:
+            return frame
         column = frame[None, :, None]
         if self._fused:
             logits, *self.state = self._sessions["decoder_joint"].run(
@@ -60,6 +62,7 @@ class Search:
         self._heads, self._choose, self._end_of_turn = heads, choose, heads.model.end_of_turn_ids
         self._index = 0  # of the next frame to look at, which a duration can put past those seen
         self._seen = 0
+        self._previous = heads.model.blank
         heads.reset()
 
     def feed(self, frames: Floats) -> list[Emission]:
@@ -68,6 +71,8 @@ class Search:
         while self._index < self._seen:
             logits = heads.logits(frames[self._index - first])
             token, skip = self._choose(self._index, logits) if self._choose else best_choice(logits, blank)
+            if heads.model.is_ctc:  # one choice for each frame, and a choice that repeats is one token
+                token, self._previous, skip = blank if token == self._previous else token, token, 1
             if token != blank:
                 emissions.append(Emission(self._index, token))
                 symbols += 1

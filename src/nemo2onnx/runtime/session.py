@@ -40,6 +40,10 @@ class Session:
     def metadata(self) -> dict[str, str]:
         return dict(self._session.get_modelmeta().custom_metadata_map)
 
+    @property
+    def output_names(self) -> list[str]:
+        return [port.name for port in self._session.get_outputs()]
+
     def zeros(self, first: int, batch: int = 1) -> list[Array]:
         """Initial values for the inputs from position `first` on, sized by the graph alone."""
         return [

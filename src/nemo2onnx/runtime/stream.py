@@ -1,6 +1,5 @@
 """One stream of speech, from packets of samples to utterances."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -9,13 +8,12 @@ from numpy.typing import ArrayLike
 
 from nemo2onnx.checkpoint.architecture import END_OF_TURN
 from nemo2onnx.errors import UserError
-from nemo2onnx.geometry import DROPPED_FRAMES, FRAME_MS
-from nemo2onnx.runtime.encoder import Stepper
+from nemo2onnx.runtime.listeners import listener
 from nemo2onnx.runtime.recognizer import Recognizer
-from nemo2onnx.runtime.search import LANGUAGE_TAG, Heads, Search
+from nemo2onnx.runtime.search import LANGUAGE_TAG
 from nemo2onnx.runtime.transcript import Token, Transcript, starts_word
-from nemo2onnx.runtime.windows import FRAME, Cutter, Window
 from nemo2onnx.speech.audio import PCM_SCALE
+from nemo2onnx.speech.clips import Clip
 
 # Without an event, an utterance ends before a word that follows a pause or comes late, or failing that at a length.
 PAUSE_SECONDS, LONG_SECONDS, MOST_TOKENS = 1.5, 30, 1000
@@ -30,14 +28,10 @@ class Update:
 class Stream:
     def __init__(self, recognizer: Recognizer, language: str, on_step: Callable[[float], None] | None = None) -> None:
         """`on_step` is told the seconds that each step took."""
-        self._pieces, self._on_step = recognizer.model.pieces, on_step
-        self._cutter = Cutter(recognizer.model, recognizer.geometry, language)
-        self._stepper = Stepper(recognizer.encoder)
-        self._search = Search(Heads(recognizer.model, recognizer.sessions))
+        self._ids = recognizer.model.piece_ids
+        self._listener = listener(recognizer, language, on_step or (lambda seconds: None))
         self._tokens: list[Token] = []
         self._partial, self._is_finished = "", False
-        if recognizer.geometry.mode == "cache-aware":  # its first window drops two frames: let those be silence
-            self.accept(np.zeros(DROPPED_FRAMES * FRAME, np.float32))
 
     def accept(self, samples: ArrayLike) -> Update:
         """Any number of mono samples at 16 kHz: floats from -1 to 1, or 16-bit integers."""
@@ -48,25 +42,20 @@ class Stream:
             raise UserError(f"Samples must be one row of finite floats or of int16, not {given.dtype}{given.shape}.")
         packet = given.astype(np.float32)  # a copy: audio drivers reuse their buffers
         packet /= PCM_SCALE if given.dtype == np.int16 else 1
-        return self._run(self._cutter.push(packet))
+        return self._run(self._listener.push(packet))
 
     def finish(self) -> Update:
         """Let the last word out."""
-        finished = [] if self._is_finished else self._run(self._cutter.finish()).finished
+        finished = [] if self._is_finished else self._run(self._listener.finish()).finished
         self._is_finished = True
         return Update(finished + self._close(), "")
 
-    def _run(self, windows: Iterable[Window]) -> Update:
-        finished, start = [], time.perf_counter()
-        for window in windows:
-            (frames,) = self._stepper.step(window)
-            if emissions := self._search.feed(frames[window.first : window.last]):
-                for frame, token in emissions:
-                    finished += self._add(Token(self._pieces[token], token, frame * FRAME_MS / 1000))
-                self._partial = Transcript(tuple(self._tokens)).text
-            if self._on_step:
-                self._on_step(time.perf_counter() - start)
-                start = time.perf_counter()
+    def _run(self, heard: Iterable[tuple[float, str]]) -> Update:
+        finished = []
+        if tokens := [Token(piece, self._ids[piece], round(time, 2)) for time, piece in heard]:
+            for token in tokens:
+                finished += self._add(token)
+            self._partial = Transcript(tuple(self._tokens)).text
         return Update(finished, self._partial)
 
     def _add(self, token: Token) -> list[Transcript]:
@@ -82,3 +71,9 @@ class Stream:
     def _close(self) -> list[Transcript]:
         tokens, self._tokens = self._tokens, []
         return [Transcript(tuple(tokens))] if tokens else []
+
+
+def transcribe_clip(recognizer: Recognizer, clip: Clip) -> str:
+    """The text that `nemo2onnx transcribe` gives for it."""
+    stream = Stream(recognizer, clip.language)
+    return Transcript.joined(stream.accept(clip.samples).finished + stream.finish().finished).text

@@ -14,8 +14,6 @@ from nemo2onnx.speech.audio import SAMPLE_RATE
 
 FRAME = HOP * SUBSAMPLING  # samples
 MARGIN_MELS = 2  # a mel frame reads the samples of this many neighbours on each side
-# A long recording is cut at its quietest place between these frames, and each piece hears a little past its ends.
-EARLIEST_CUT, LATEST_CUT, CUT_CONTEXT, PAUSE = 250, 480, 16, 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def cut(
     samples: Floats, model: Architecture, geometry: Geometry, language: str = AUTO, at_most: int | None = None
 ) -> list[Window]:
     """A whole clip. With `at_most`, only that many windows: spread over it if they stand alone, or else its first."""
-    cutter = Cutter(model, geometry, language, split_long=False)
+    cutter = Cutter(model, geometry, language)
     windows = [*cutter.push(samples), *cutter.finish()]
     stride = -(-len(windows) // at_most) if at_most and not geometry.has_caches else 1
     return windows[stride // 2 :: stride][:at_most]
@@ -44,7 +42,7 @@ def cut(
 class Cutter:
     """Keeps only the samples that a later window will read. Positions count samples from the stream's start."""
 
-    def __init__(self, model: Architecture, geometry: Geometry, language: str = AUTO, split_long: bool = True) -> None:
+    def __init__(self, model: Architecture, geometry: Geometry, language: str = AUTO) -> None:
         self._model, self._geometry = model, geometry
         self._prompt = model.prompts[model.locale(language)] if model.prompts else None
         self._packets: list[Floats] = [np.zeros(0, np.float32)]
@@ -55,8 +53,6 @@ class Cutter:
             self._behind, self._ahead = geometry.window_left * FRAME, (geometry.chunk + geometry.right) * FRAME
         elif geometry.has_caches:
             self._behind, self._ahead = MARGIN_MELS * HOP, (geometry.window_mels + MARGIN_MELS) * HOP
-        elif split_long:
-            self._behind, self._ahead = CUT_CONTEXT * FRAME, (LATEST_CUT + CUT_CONTEXT + PAUSE) * FRAME
 
     def push(self, samples: Floats) -> Iterator[Window]:
         self._packets.append(samples)
@@ -79,10 +75,11 @@ class Cutter:
         self._packets, self._kept_from = [self._packets[0][start - self._kept_from :]], start
         before = self._next - start
         samples = self._packets[0][: int(min(before + self._ahead, self._heard))]
-        if self._geometry.mode == "offline":
-            return self._piece(samples, before)
+        features = log_mel(samples, self._model.mels, self._model.normalize and not self._geometry.has_caches)
+        if self._geometry.mode == "offline":  # one window holds it all; `pieces.py` cuts what is too long for that
+            self._next = self._heard
+            return Window(features, features.shape[1])
         self._next += self._geometry.step * FRAME
-        features = self._features(samples)
         if self._geometry.mode == "buffered":  # it grows until it has its left context, and is normalised on its own
             first = before // FRAME
             return Window(
@@ -90,22 +87,6 @@ class Cutter:
             )
         features = features[:, before // HOP :][:, : self._geometry.window_mels]
         return Window(_padded(features, self._geometry.window_mels), features.shape[1], prompt=self._prompt)
-
-    def _piece(self, samples: Floats, before: int) -> Window:
-        first, last = before // FRAME, None
-        if len(samples) < before + self._ahead:
-            self._next = self._heard
-        else:
-            power = np.square(samples.reshape(-1, FRAME)).sum(axis=1)
-            around = np.convolve(power, np.ones(PAUSE), "same")
-            last = first + EARLIEST_CUT + int(around[first + EARLIEST_CUT : first + LATEST_CUT].argmin())
-            self._next += (last - first) * FRAME
-            samples = samples[: (last + CUT_CONTEXT) * FRAME]
-        features = self._features(samples)
-        return Window(features, features.shape[1], first, last)
-
-    def _features(self, samples: Floats) -> Floats:
-        return log_mel(samples, self._model.mels, self._model.normalize and not self._geometry.has_caches)
 
 
 def _padded(features: Floats, columns: int) -> Floats:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
+
+import numpy as np
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.checkpoint.architecture import AUTO
@@ -21,6 +24,13 @@ class Clip:
     @property
     def seconds(self) -> float:
         return len(self.samples) / SAMPLE_RATE
+
+
+def join_clips(name: str, clips: list[Clip], pauses: Iterable[float]) -> Clip:
+    """One after another, each followed by the next of `pauses`, which are seconds of silence and repeat."""
+    parts = [np.pad(clip.samples, (0, round(pause * SAMPLE_RATE))) for clip, pause in zip(clips, cycle(pauses))]
+    text = " ".join(clip.text for clip in clips)
+    return Clip(name, np.concatenate(parts), text, clips[0].language, any(clip.model_labelled for clip in clips))
 
 
 def write_clips(folder: Path, clips: Iterable[Clip]) -> None:

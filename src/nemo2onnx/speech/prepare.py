@@ -10,23 +10,31 @@ import numpy as np
 
 from nemo2onnx.checkpoint.architecture import AUTO, Architecture
 from nemo2onnx.checkpoint.download import fetch
-from nemo2onnx.config.settings import Speech
+from nemo2onnx.config.settings import Checkpoint, Speech
 from nemo2onnx.errors import UserError
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
-from nemo2onnx.speech.clips import Clip, write_clips
+from nemo2onnx.speech.clips import Clip, join_clips, write_clips
+from nemo2onnx.speech.fleurs import fleurs_rows
 from nemo2onnx.speech.librispeech import sample_rows
 from nemo2onnx.speech.manifest import Row, read_manifest
 from nemo2onnx.speech.sources import SAMPLE_TEXT, SHIPPED, foreign_rows, manifest_rows, shuffled
+from nemo2onnx.speech.words import language_code, words
 
 SAMPLE_URL = "https://dldata-public.s3.us-east-2.amazonaws.com/2086-149220-0033.wav"
 SAMPLE_CHECKSUM = "sha256:5fceacff0315d49cb59fcc505bcecf1ed5f2f35c2897b1e65a59f30e5d922150"
 CORPUS_URL = "https://www.openslr.org/resources/31/dev-clean-2.tar.gz"
 CORPUS_CHECKSUM = "md5:6d7ab67ac6a1d2c993d050e16d61080d"
-WITHOUT_NETWORK = "To do without it, set speech.source in conf/config.yaml to `shipped` or to a NeMo manifest of yours."
+WITHOUT_NETWORK = (
+    "To do without it, give a NeMo manifest of your own speech: "
+    "pass it to `nemo2onnx export` as --speech, or set speech.source in conf/config.yaml."
+)
 
 SHORTEST_CLIP_SECONDS = 0.2
 LONGEST_CLIP_SECONDS = 60  # full attention takes time that grows with the square of the length
 LONG_CLIP_SECONDS = 60
+LONG_CLIP_WORDS = 120  # every streaming tier's text gate covers at least 100, and the model may miss some
+JOINED_SECONDS = 300  # for the gate on long recordings
+EVERY_NTH_UNDER_AUTO = 4
 QUIET_GAIN = 10 ** (-26 / 20)
 GATE_CLIPS = 3
 GATE_LANGUAGES = 5
@@ -40,10 +48,7 @@ class Places:
     scratch: Path
 
 
-def prepare_speech(
-    settings: Speech, languages: tuple[str, ...], model: Architecture, places: Places, folder: Path
-) -> None:
-    """For each of `languages` that the source lacks, the shipped clips in that language are added."""
+def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture, places: Places, folder: Path) -> None:
     shipped = {row.path.stem: replace(row, language=ENGLISH) for row in read_manifest(SHIPPED / "manifest.jsonl")}
     # The sample goes into the archives, so it is never one of the user's recordings.
     sample, one_word = (_load(shipped.pop(name), name, model) for name in ("sample", "one-word"))
@@ -66,21 +71,41 @@ def prepare_speech(
             f"{settings.source} needs at least two clips with a transcript and of at most {LONGEST_CLIP_SECONDS} s: "
             "one to calibrate on, and one to try the result on."
         )
-    present = {clip.language[:2].lower() for clip in clips}
-    added = [row for row in foreign_rows() if row.language in languages and row.language[:2] not in present]
-    clips += [_load(row, row.path.stem, model) for row in added]
+    clips += _other_languages(settings, checkpoint, model, places, {language_code(clip.language) for clip in clips})
     calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted)
 
     main, *others = _by_language(trial)
     foreign, usual = [_typical(group)[0] for group in others[:GATE_LANGUAGES]], _typical(main)[:GATE_CLIPS]
     # A slow tier has time for the text of the first few only: one other language, then the source's own speech.
     typical = [*foreign[:1], *usual, *foreign[1:]]
+    if checkpoint.kind == "real" and settings.source != "shipped":
+        one_word = replace(min(main, key=lambda clip: clip.seconds), name="shortest")
     silence = Clip("silence", np.zeros(2 * SAMPLE_RATE, np.float32), "")
     hard = [one_word, _quiet(_typical(main)[0]), silence, _long(main)]
-    write_clips(folder / "calibration", [*calibration, _quiet(calibration[0]), silence])
-    write_clips(folder / "trial", [*trial, *hard])
+    write_clips(folder / "calibration", [*_some_under_auto(calibration, model), _quiet(calibration[0]), silence])
+    write_clips(folder / "trial", [*_some_under_auto(trial, model), *hard])
     write_clips(folder / "evaluation", _evenly(trial, settings.evaluation_minutes * 60))
     write_clips(folder / "gates", [sample, *typical, *_other_prompts(typical, model), *hard])
+    write_clips(folder / "gates" / "joined", _evenly(main, JOINED_SECONDS))
+
+
+def _other_languages(
+    settings: Speech, checkpoint: Checkpoint, model: Architecture, places: Places, present: set[str]
+) -> list[Clip]:
+    """Speech in the checkpoint's languages that the source lacks. A real checkpoint gets real speech or none."""
+    lacking = [language for language in checkpoint.languages if language_code(language) not in present]
+    if checkpoint.kind != "real":
+        return [_load(row, row.path.stem, model) for row in foreign_rows() if row.language in lacking]
+    if settings.source != "librispeech":
+        return []
+    rows = fleurs_rows(lacking, places.downloads, WITHOUT_NETWORK)
+    return [_load(row, f"fleurs-{index}", model) for index, row in enumerate(rows)]
+
+
+def _some_under_auto(clips: list[Clip], model: Architecture) -> list[Clip]:
+    """Most users name no language, so a model with prompts also hears some clips of each language under `auto`."""
+    chosen = {clip for group in _by_language(clips) for clip in group[1::EVERY_NTH_UNDER_AUTO]}
+    return [replace(clip, language=AUTO) if model.prompts and clip in chosen else clip for clip in clips]
 
 
 def _load(row: Row, name: str, model: Architecture) -> Clip:
@@ -153,10 +178,12 @@ def _quiet(clip: Clip) -> Clip:
 
 
 def _long(clips: list[Clip]) -> Clip:
-    joined: list[Clip] = []
+    parts: list[Clip] = []
+    seconds = count = 0.0
     for clip in itertools.cycle(clips):
-        joined.append(replace(clip, samples=np.pad(clip.samples, (0, SAMPLE_RATE // 2))))
-        if sum(part.seconds for part in joined) >= LONG_CLIP_SECONDS:
+        parts.append(clip)
+        seconds += clip.seconds
+        count += len(words(clip.text, clip.language))
+        if seconds >= LONG_CLIP_SECONDS and (count >= LONG_CLIP_WORDS or seconds >= 2 * LONG_CLIP_SECONDS):
             break
-    samples, text = np.concatenate([part.samples for part in joined]), " ".join(part.text for part in joined)
-    return Clip("long", samples, text, clips[0].language, any(part.model_labelled for part in joined))
+    return join_clips("long", parts, pauses=[0.5])

@@ -23,6 +23,11 @@ def _english() -> Callable[[str], str]:
     return normalizer
 
 
+def language_code(language: str) -> str:
+    """`de` for `de-DE`, `de_de` and `DE`."""
+    return re.split("[-_]", language.lower())[0]
+
+
 def scoring_language(expected: str, language: str) -> str:
     """Where none is given, a transcript in plain ASCII letters is taken for English."""
     if language != AUTO:

@@ -4,7 +4,7 @@ from nemo2onnx.calibrate.calibrate import Job, calibrate, retry
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.sources import published_plan_file
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of, write_json, write_text
+from nemo2onnx.files import write_json, write_text
 from nemo2onnx.release.listing import refresh_listing
 from nemo2onnx.release.published import published_plan
 from nemo2onnx.speech.clips import read_clips
@@ -22,11 +22,12 @@ def run(context: Context) -> None:
         trial=read_clips(workspace.artifact("speech", checkpoint, "trial")),
         settings=params.calibration,
         gates=params.gates,
-        has_text=params.checkpoints[checkpoint].kind != "twin",
+        kind=params.checkpoints[checkpoint].kind,
         scratch=context.scratch,
+        safer_plan=params.checkpoints[checkpoint].safer_plan,
     )
     if setting := params.checkpoints[checkpoint].plans.get(precision):
-        file, sha256 = published_plan_file(workspace, setting), sha256_of(workspace.nemo_file(checkpoint))
+        file, sha256 = published_plan_file(workspace, setting), context.source(checkpoint)["sha256"]
         try:
             plan, measurements = retry(job, published_plan(file, sha256, precision, context.scratch))
         except UserError as error:
@@ -42,6 +43,6 @@ def run(context: Context) -> None:
             workspace.parity(key).unlink(missing_ok=True)
         raise UserError(
             f"No {precision} plan keeps the accuracy of {checkpoint}, so there is no {precision} archive of it. "
-            f"The figures are in {(folder / 'measurements.json').relative_to(workspace.root)}."
+            f"Ask for a higher precision. The figures are in {folder / 'measurements.json'}."
         )
     write_text(folder / "plan.json", plan.readable())

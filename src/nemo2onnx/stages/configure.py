@@ -68,8 +68,6 @@ def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -
     conf = extras.added_to(conf)
     packed = {*default_builds(conf), *extras.requested}
     builds = {key: build for key, build in possible_builds(conf).items() if key in packed or key in extras.swept}
-    if not builds:
-        raise UserError("conf/variant/ lists no build. Give a variant some `precisions`.")
     variants = {build.variant: conf.variants[build.variant] for build in builds.values()}
     return Params(
         profile=conf.profile.name,
@@ -95,7 +93,9 @@ def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -
 
 def _write_stamps(workspace: Workspace, params: Params) -> None:
     for key, checkpoint in params.checkpoints.items():
-        if checkpoint.languages and (unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}):
+        if checkpoint.kind == "real" or not checkpoint.languages:
+            continue
+        if unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}:
             raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
     for name, text in ({stage: stamp(stage) for stage in STAGES} | source_stamps(workspace, params)).items():
         write_text(workspace.artifact("stamps", name), text)

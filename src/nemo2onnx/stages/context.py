@@ -1,5 +1,7 @@
 """What a stage is given."""
 
+import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
 from nemo2onnx.workspace import Workspace
 
+# How `nemo2onnx export` tells its stages the command that the user gave.
+EXPORT_VARIABLE = "NEMO2ONNX_EXPORT_COMMAND"
+
 
 @dataclass(frozen=True)
 class Context:
@@ -21,6 +26,16 @@ class Context:
 
     def architecture(self, checkpoint: str) -> Architecture:
         return Architecture(**read_json(self.workspace.artifact("architectures", checkpoint, "architecture.json")))
+
+    def command_with(self, override: str) -> str:
+        """The command that makes this build again with one more Hydra override."""
+        if export := os.environ.get(EXPORT_VARIABLE):
+            return f"{export} --set {shlex.quote(override)}"
+        return shlex.join(["nemo2onnx", "build", self.key, *self.params.overrides, override])
+
+    def source(self, checkpoint: str) -> dict[str, str]:
+        """Where the checkpoint came from, as an archive's manifest records it."""
+        return dict(read_json(self.workspace.artifact("checkpoints", checkpoint, "source.json")))
 
     def scores(self, checkpoint: str) -> list[float]:
         return list(read_json(self.workspace.artifact("architectures", checkpoint, "scores.json")))

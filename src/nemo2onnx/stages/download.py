@@ -1,12 +1,15 @@
-"""Put a checkpoint and its model cards in the workspace, from wherever its settings say."""
+"""Put a checkpoint, as one `.nemo` file, and its model cards in the workspace, from wherever its settings say."""
 
 import shutil
 from pathlib import Path
 
+from nemo2onnx.checkpoint import forms
+from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.checkpoint.download import NotFound, fetch_from_hub
+from nemo2onnx.checkpoint.hub import fetch_checkpoint
 from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Hub
-from nemo2onnx.files import link_or_copy, sha256_of, write_json, write_text
+from nemo2onnx.files import link_or_copy, write_json, write_text
 from nemo2onnx.heavy_imports import import_nemo
 from nemo2onnx.stages.context import Context
 
@@ -15,47 +18,60 @@ def run(context: Context) -> None:
     checkpoint = context.params.checkpoints[context.key]
     folder, nemo_file = context.workspace.output("checkpoints", context.key), context.workspace.nemo_file(context.key)
     if checkpoint.file:
-        # Copied, not linked: DVC makes its outputs read-only, and saving over a linked file would damage its cache.
-        local = context.workspace.path(checkpoint.file)
-        shutil.copyfile(local, nemo_file)
-        for card in checkpoint.cards:
-            if local.with_name(card).is_file():
-                shutil.copyfile(local.with_name(card), folder / card)
+        source = forms.locate(context.workspace.path(checkpoint.file))
     elif checkpoint.kind == "real":
         assert checkpoint.hub
-        _from_hub(context, checkpoint.hub, checkpoint.cards, nemo_file)
+        source = _from_hub(context, checkpoint.hub, checkpoint.cards)
     else:
         assert checkpoint.standin
+        source = nemo_file
         _substitute(checkpoint.standin, checkpoint.kind, nemo_file)
         for card in checkpoint.cards:
             write_text(folder / card, f"An archive of the real {checkpoint.name} holds its {card} here.\n")
-    sha256, hub = sha256_of(nemo_file), checkpoint.hub
-    pinned = (
-        hub.model_dump()
-        if hub and (hub.sha256.lower() == sha256 if hub.sha256 else not checkpoint.file and checkpoint.kind == "real")
-        else {}
-    )
-    write_json(folder / "source.json", {"name": checkpoint.name, "kind": checkpoint.kind, **pinned, "sha256": sha256})
+    if source != nemo_file:
+        _bring_in(context, source, nemo_file)
+        for card in checkpoint.cards:
+            if forms.beside(source, card).is_file():
+                shutil.copyfile(forms.beside(source, card), folder / card)
+
+    sha256, hub = forms.weights_sha256(source), checkpoint.hub
+    origin = {}
+    if hub and (hub.sha256.lower() == sha256 if hub.sha256 else not checkpoint.file and checkpoint.kind == "real"):
+        origin = hub.model_dump()
+        if not hub.sha256:
+            setting = conf_key(["checkpoints", context.key])
+            print(f"{hub.repo} is not pinned. To pin it, set hub.sha256: {sha256} in {setting}.")
+    elif hub and checkpoint.kind == "real":
+        origin = {"derived_from": hub.repo}
+        print(f"{checkpoint.file} is not the pinned file of {hub.repo}. Its archives will say that it is derived.")
+    write_json(folder / "source.json", {"name": checkpoint.name, "kind": checkpoint.kind, **origin, "sha256": sha256})
 
 
-def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...], nemo_file: Path) -> None:
+def _bring_in(context: Context, source: Path, nemo_file: Path) -> None:
+    checkpoint = context.params.checkpoints[context.key]
+    if source.is_dir() or checkpoint.ctc_branch:
+        describe(source, checkpoint.ctc_branch)
+        forms.repack(source, checkpoint.ctc_branch, nemo_file, context.scratch)
+    elif checkpoint.file:
+        # Copied, not linked: DVC makes its outputs read-only, and saving over a linked file would damage its cache.
+        shutil.copyfile(source, nemo_file)
+    else:
+        link_or_copy(source, nemo_file)
+
+
+def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...]) -> Path:
     downloads, setting = context.workspace.artifact("downloads"), conf_key(["checkpoints", context.key])
     advice = f"Or get {hub.filename} another way, and give its path as `file` in {setting}."
     repin = f"If you trust it, put that hash, without `sha256:`, as hub.sha256 in {setting}."
-    checksum = hub.sha256 and f"sha256:{hub.sha256}"
-    link_or_copy(
-        fetch_from_hub(hub.repo, hub.revision, hub.filename, downloads, checksum=checksum, advice=advice, repin=repin),
-        nemo_file,
-    )
-    if not hub.sha256:
-        print(f"{hub.repo} is not pinned. To pin it, set hub.sha256: {sha256_of(nemo_file)} in {setting}.")
+    source = fetch_checkpoint(hub, downloads, advice, repin)
     for card in cards:
         try:
             path = fetch_from_hub(hub.repo, hub.revision, card, downloads, checksum=None, advice=advice)
         except NotFound:
             print(f"{hub.repo} has no {card}, so its archives will have none.")
         else:
-            shutil.copyfile(path, nemo_file.with_name(card))
+            shutil.copyfile(path, context.workspace.nemo_file(context.key).with_name(card))
+    return source
 
 
 def _substitute(family: str, kind: str, nemo_file: Path) -> None:

@@ -19,15 +19,18 @@ def run(context: Context) -> None:
     sample = read_manifest(workspace.artifact("speech", build.checkpoint, "gates", "manifest.jsonl"))[0]
     copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}
     write_bundle(blueprint, copied, sample.text == SAMPLE_TEXT, folder)
+    licence = blueprint.checkpoint.licence.model_dump()
+    if blueprint.is_derived:
+        licence["notice"] = f"Derived from {blueprint.checkpoint.url}, whose notice is: {licence['notice'] or 'none'}"
     draft = {
         "format_version": FORMAT_VERSION,
         "name": build.archive,
-        "source": read_json(source / "source.json"),
-        "licence": blueprint.checkpoint.licence.model_dump(),
+        "source": context.source(build.checkpoint),
+        "licence": licence,
         "settings": blueprint.variant.model_dump(exclude={"checkpoint", "archive", "suffix"})
         | {"precision": build.precision},
         "architecture": blueprint.model.model_dump(exclude={"pieces"}),
-        "graphs": {graph: file.name for graph, file in blueprint.target.model_files(build.precision).items()},
+        "graphs": {graph: file.name for graph, file in blueprint.model_files(build.precision).items()},
         "tokens": next(iter(blueprint.target.token_files(blueprint.model, blueprint.scores))),
         "sample": {"file": SAMPLE, "text": sample.text, "language": sample.language},
         "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),
@@ -49,4 +52,5 @@ def read_blueprint(context: Context) -> Blueprint:
         graphs=read_graphs(workspace.artifact("export", build.variant)),
         weights=Weights(floats, stored),
         plan=None if build.precision == "fp32" else Plan(**read_json(stored / "plan.json")),
+        is_derived="derived_from" in context.source(build.checkpoint),
     )

@@ -3,7 +3,7 @@
 from nemo2onnx.checks import failures
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import without_symlinks, write_json
-from nemo2onnx.parity.against_nemo import nemo_text
+from nemo2onnx.parity.advice import advice
 from nemo2onnx.parity.cases import cases
 from nemo2onnx.parity.gates import run_gates
 from nemo2onnx.parity.subject import Subject
@@ -22,8 +22,10 @@ def run(context: Context) -> None:
         bundle=without_symlinks(workspace.artifact("bundles", context.key), context.scratch),
         reference=workspace.artifact("reference", params.builds[context.key].variant),
         speech=speech,
-        cases=cases(read_clips(speech), blueprint.model, blueprint.geometry),
+        all_cases=cases(read_clips(speech), blueprint.model, blueprint.geometry),
+        has_real_speech=params.speech_of(blueprint.variant.checkpoint).source != "shipped",
         gates=params.gates,
+        noise_deviations=params.calibration.noise_deviations,
         scratch=context.scratch,
     )
     findings = run_gates(subject)
@@ -35,7 +37,7 @@ def run(context: Context) -> None:
             "checkpoint": blueprint.checkpoint.kind,
             **({"diagnosis": findings.diagnosis} if failed else {}),
             **findings.observations,
-            "nemo_sample_text": nemo_text(subject, subject.cases[0]) if subject.has_text else None,
+            "nemo_sample_text": subject.nemo_text(subject.sample) if subject.has_text else None,
             "checks": {check.name: check.record() for check in findings.checks},
             "thresholds": params.gates.model_dump(),
             "files": file_hashes(subject.bundle),
@@ -47,8 +49,11 @@ def run(context: Context) -> None:
         where = f" It first diverges at {layer}." if layer else ""
         raise UserError(
             f"{context.key} failed a gate, and is not packed. {failed[0]}.{where}\n"
-            f"The diagnosis, which holds none of your audio or transcripts: {report.relative_to(workspace.root)}"
+            f"{advice(failed[0], blueprint, context.command_with)}\n"
+            f"The diagnosis, which holds none of your audio or transcripts: {report}"
         )
+    if blueprint.checkpoint.kind == "real" and not subject.has_real_speech:
+        print("The shipped speech is synthetic, so this build's manifest records no language as tested.")
     if findings.observations["slower_than_real_time"]:
         print(f"Slower than real time on one thread here: {findings.observations['real_time_factor']:.2f}")
     if record := findings.observations.get("record"):

@@ -8,5 +8,6 @@ def run(context: Context) -> None:
     workspace, params, key = context.workspace, context.params, context.key
     settings = params.speech_of(key)
     places = Places(workspace.path(settings.source), workspace.artifact("downloads"), context.scratch)
-    languages, folder = params.checkpoints[key].languages, workspace.output("speech", key)
-    prepare_speech(settings, languages, context.architecture(key), places, folder)
+    prepare_speech(
+        settings, params.checkpoints[key], context.architecture(key), places, workspace.output("speech", key)
+    )

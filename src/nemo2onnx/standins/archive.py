@@ -1,54 +1,23 @@
-"""Write a .nemo file laid out as NeMo writes one, but with the same bytes every time."""
+"""Pack a stand-in or a twin as the real checkpoint of its family is packed."""
 
 import copy
-import gzip
 import hashlib
-import io
-import tarfile
-import tempfile
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
-import yaml
 
+from nemo2onnx.checkpoint.nemo_writer import pack_nemo
 from nemo2onnx.standins.tokenizer import tokenizer_files
 
 
 def write_nemo(path: Path, config: dict[str, Any], tokenizer: bytes, weights: Mapping[str, torch.Tensor]) -> None:
-    """Pack a checkpoint. `path` appears only once it is complete."""
     config = copy.deepcopy(config)
     files = {}
     for key, (name, content) in tokenizer_files(tokenizer).items():
         member = f"{hashlib.sha256(content).hexdigest()[:32]}_{name}"  # NeMo's own prefix is a random UUID
         config["tokenizer"][key] = f"nemo:{member}"
         files[member] = content
-    files["model_config.yaml"] = yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    # Of the real files, the one with a prompt is gzipped. Level 0 is quick, and weights hardly compress.
-    gzipped = config["target"].endswith("WithPrompt")
-    with (
-        partial.open("wb") as file,
-        gzip.GzipFile("", "wb", compresslevel=0, fileobj=file, mtime=0) if gzipped else nullcontext(file) as stream,
-        tarfile.open(fileobj=stream, mode="w") as tar,
-        tempfile.TemporaryFile(dir=path.parent) as saved,
-    ):
-        root = tarfile.TarInfo(".")
-        root.type, root.mode = tarfile.DIRTYPE, 0o700
-        tar.addfile(root)
-        for member in sorted(files):
-            _add(tar, member, io.BytesIO(files[member]))
-        torch.save(weights, saved)
-        _add(tar, "model_weights.ckpt", saved)
-    partial.replace(path)
-
-
-def _add(tar: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
-    member = tarfile.TarInfo(f"./{name}")  # time and owner stay zero
-    member.size = content.seek(0, io.SEEK_END)
-    content.seek(0)
-    tar.addfile(member, content)
+    # Of the real files, the one with a prompt is gzipped.
+    pack_nemo(path, config, files, weights, gzipped=config["target"].endswith("WithPrompt"))

@@ -6,7 +6,7 @@ from typing import Protocol
 from onnx import ModelProto
 
 from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision
+from nemo2onnx.config.settings import Precision
 from nemo2onnx.geometry import Geometry, Mode
 from nemo2onnx.graph.store import Weights
 
@@ -32,6 +32,14 @@ def numbered_pieces(model: Architecture) -> str:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What the model files say that they were made from."""
+
+    name: str
+    url: str
+
+
+@dataclass(frozen=True)
 class Description:
     """Everything besides the graphs that the runtime reads."""
 
@@ -46,12 +54,12 @@ class Target(Protocol):
 
     def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str: ...
 
-    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
-        """By graph, the encoder first."""
+    def model_files(self, model: Architecture, precision: Precision) -> dict[str, ModelFile]:
+        """By graph, the encoder first. A CTC model has no other."""
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]: ...
 
     def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
         """By name, the table of pieces first."""
 
-    def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description: ...
+    def describe(self, model: Architecture, origin: Origin, geometry: Geometry) -> Description: ...

@@ -10,9 +10,13 @@ from nemo2onnx.graph.builder import Builder
 
 
 def offline_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
+    """For a CTC model it is the whole model."""
     features = g.input("audio_signal", np.float32, "batch", model.mels, "mel_frames")
     encoded = encoders.offline(g, model, features, g.input("length", np.int64, "batch"))
-    g.output(encoded.frames, "outputs", np.float32, "batch", model.width, "frames")
+    if model.is_ctc:
+        g.output(encoders.ctc_scores(g, encoded.frames), "logprobs", np.float32, "batch", "frames", model.logits)
+    else:
+        g.output(encoded.frames, "outputs", np.float32, "batch", model.width, "frames")
     g.output(encoded.length, "encoded_lengths", np.int64, "batch")
     return g.model("encoder")
 

@@ -1,17 +1,17 @@
-"""sherpa-onnx: its offline, buffered and cache-aware NeMo transducers. Tensors are bound by position."""
+"""sherpa-onnx: offline, buffered and cache-aware NeMo transducers, and offline CTC. Tensors are bound by position."""
 
 import json
 
 import numpy as np
 from onnx import ModelProto
 
-from nemo2onnx.checkpoint.architecture import AUTO, Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision
+from nemo2onnx.config.settings import Precision
 from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
 from nemo2onnx.graph import heads
 from nemo2onnx.graph.builder import Builder
 from nemo2onnx.graph.store import Weights
-from nemo2onnx.targets.base import Description, ModelFile, numbered_pieces, small_graph_precision
+from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.targets.base import Description, ModelFile, Origin, numbered_pieces, small_graph_precision
 from nemo2onnx.targets.nemo_ports import offline_encoder
 from nemo2onnx.targets.sherpa_buffered import buffered_encoder
 from nemo2onnx.targets.sherpa_stateful import cache_shapes, stateful_encoder
@@ -35,7 +35,9 @@ class Sherpa:
         label = "" if precision == "fp32" else f"-{precision}"
         return f"sherpa-onnx-nemo-{name}{label}-{tier}"
 
-    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
+    def model_files(self, model: Architecture, precision: Precision) -> dict[str, ModelFile]:
+        if model.is_ctc:
+            return {"encoder": ModelFile.at("model", precision, "model.weights" if precision == "fp32" else None)}
         small = small_graph_precision(precision)
         return {
             "encoder": ModelFile.at("encoder", precision, "encoder.weights" if precision == "fp32" else None),
@@ -44,6 +46,8 @@ class Sherpa:
         }
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]:
+        if model.is_ctc:
+            return {"encoder": offline_encoder(Builder(weights), model, geometry)}
         encoder = {"offline": offline_encoder, "buffered": buffered_encoder}.get(geometry.mode, stateful_encoder)
         return {
             "encoder": encoder(Builder(weights), model, geometry),
@@ -57,7 +61,7 @@ class Sherpa:
             "bpe.vocab": "".join(f"{piece}\t{score}\n" for piece, score in zip(model.pieces, scores, strict=True)),
         }
 
-    def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description:
+    def describe(self, model: Architecture, origin: Origin, geometry: Geometry) -> Description:
         values: dict[str, object] = {
             "vocab_size": len(model.pieces),
             "normalize_type": "per_feature" if model.normalize and not geometry.has_caches else "",
@@ -68,11 +72,14 @@ class Sherpa:
             "model_type": "EncDecRNNTBPEModelWithPrompt" if model.prompts else "EncDecRNNTBPEModel",
             "version": 1 if geometry.has_caches else 2,
             "model_author": "NeMo",
-            "url": _url(checkpoint, model),
-            "comment": f"{geometry.mode.capitalize()} export of {checkpoint.name} by nemo2onnx",
+            "url": _url(origin, model),
+            "comment": f"{geometry.mode.capitalize()} export of {origin.name} by nemo2onnx",
         }
         if model.durations:
             values["is_tdt"] = 1
+        if model.is_ctc:
+            values |= {"vocab_size": model.logits, "model_type": "EncDecCTCModelBPE"}
+            del values["pred_rnn_layers"], values["pred_hidden"]
         if model.prompts:
             values |= {
                 "prompt_dictionary": json.dumps(model.prompts, sort_keys=True),
@@ -88,15 +95,15 @@ class Sherpa:
             values["chunk_size_ms"] = geometry.latency_ms
             for cache, shape in cache_shapes(model, geometry).items():
                 values |= {f"{cache}_dim{axis}": size for axis, size in enumerate(shape, 1)}
-        metadata = {"encoder": {key: str(value) for key, value in values.items()}, "decoder": mark}
-        return Description(metadata, {THREADS_FILE: THREADS_SETTING})
+        metadata = {"encoder": {key: str(value) for key, value in values.items()}}
+        return Description(metadata | ({"decoder": mark} if mark else {}), {THREADS_FILE: THREADS_SETTING})
 
 
-def _url(checkpoint: Checkpoint, model: Architecture) -> str:
+def _url(origin: Origin, model: Architecture) -> str:
     """sherpa-onnx takes a model for TDT if its address holds "tdt", and 1.13 has no other way to tell."""
     if model.durations:
-        return checkpoint.url if "tdt" in checkpoint.url else f"{checkpoint.url}#tdt"
-    return checkpoint.url.replace("tdt", "%74dt")
+        return origin.url if "tdt" in origin.url else f"{origin.url}#tdt"
+    return origin.url.replace("tdt", "%74dt")
 
 
 def _decoder(g: Builder, model: Architecture) -> ModelProto:

@@ -45,7 +45,8 @@ def stateful_encoder(g: Builder, model: Architecture, geometry: Geometry) -> Mod
         encoded = encoders.cache_aware(g, model, geometry, subsample(g, model, features), length, caches, seen)
         history = caches.next_convolution()
     if model.prompts:
-        encoded = encoders.prompted(g, encoded, g.input("prompt_index", np.int64, "batch"))
+        prompt = g.input("prompt_index", np.int64, "batch")
+        encoded = encoded._replace(frames=encoders.prompted(g, encoded.frames, prompt))
     g.output(encoded.frames, "outputs", np.float32, "batch", model.width, geometry.step)
     g.output(encoded.length, "encoded_lengths", np.int64, "batch")
     for (name, shape), cache in zip(shapes.items(), (caches.next_attention(), history), strict=True):

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import ModelProto
 
 from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
-from nemo2onnx.config.settings import Checkpoint, Precision
+from nemo2onnx.config.settings import Precision
 from nemo2onnx.files import json_text
 from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS, SUBSAMPLING, Geometry, Mode
 from nemo2onnx.graph import encoders
@@ -12,7 +12,7 @@ from nemo2onnx.graph.builder import END, Builder
 from nemo2onnx.graph.history import InputCaches
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.graph.subsampling import subsample
-from nemo2onnx.targets.base import Description, ModelFile
+from nemo2onnx.targets.base import Description, ModelFile, Origin
 from nemo2onnx.targets.nemo_ports import decoder_joint
 
 
@@ -24,7 +24,7 @@ class SixPort:
     def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str:
         return f"{name}-streaming-{precision}"
 
-    def model_files(self, precision: Precision) -> dict[str, ModelFile]:
+    def model_files(self, model: Architecture, precision: Precision) -> dict[str, ModelFile]:
         return {
             "encoder": ModelFile.at("streaming_encoder", precision),
             "decoder_joint": ModelFile.at("decoder_joint-model", "fp32" if precision == "fp32" else "int8"),
@@ -40,7 +40,7 @@ class SixPort:
     def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
         return {"vocab.txt": "".join(f"{piece}\n" for piece in [*model.pieces, "<blk>"])}
 
-    def describe(self, model: Architecture, checkpoint: Checkpoint, geometry: Geometry) -> Description:
+    def describe(self, model: Architecture, origin: Origin, geometry: Geometry) -> Description:
         events = {"eou_id": "<EOU>", "eob_id": "<EOB>"}
         config = {
             "sample_rate": 16000,

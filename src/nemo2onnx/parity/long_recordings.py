@@ -1,0 +1,44 @@
+"""The gate that a long recording loses no words: clips joined end to end against the same clips one by one."""
+
+from itertools import accumulate
+
+from tqdm import tqdm
+
+from nemo2onnx.calibrate.understood import refuse_unknown_speech
+from nemo2onnx.checks import Check, added_errors
+from nemo2onnx.parity.subject import Subject
+from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.stream import transcribe_clip
+from nemo2onnx.speech.clips import join_clips, read_clips
+from nemo2onnx.speech.words import words
+
+LONG_RECORDINGS = "long recordings"
+PAUSES = (0, 1, 0.3)  # seconds between the clips, in turn
+STREAMED_SECONDS = 60  # short steps are slow at full size
+
+
+def long_recordings(subject: Subject, recognizer: Recognizer) -> Check:
+    """Both go the way that `nemo2onnx transcribe` takes, and are scored against the transcripts."""
+    if not subject.has_text:
+        return Check.needs_text(LONG_RECORDINGS)
+    blueprint, clips = subject.blueprint, read_clips(subject.speech / "joined")
+    if blueprint.geometry.mode != "offline":
+        starts = accumulate((clip.seconds for clip in clips), initial=0.0)
+        clips = [clip for clip, start in zip(clips, starts, strict=False) if start < STREAMED_SECONDS]
+    alone = {
+        clip.name: transcribe_clip(recognizer, clip) for clip in tqdm(clips, LONG_RECORDINGS, leave=False, disable=None)
+    }
+    if blueprint.checkpoint.kind == "real" and blueprint.precision == "fp32":  # the others have had their trial
+        refuse_unknown_speech(clips, alone)
+    joined = join_clips("joined", clips, PAUSES)
+    before, after, by_chance = added_errors(
+        [joined],
+        {joined.name: " ".join(alone.values())},
+        {joined.name: transcribe_clip(recognizer, joined)},
+        subject.noise_deviations,
+    )
+    count = len(words(joined.text, joined.language))
+    limit = max(subject.gates.long_recordings.allowed(count), by_chance)
+    return Check(
+        LONG_RECORDINGS, limit, after - before, note=f"errors alone {before}, joined {after}, of {count} words"
+    )
