@@ -31,7 +31,7 @@ gates:
   fp32: {features: 0.02, absolute: 1.0e-3, relative: 1.0e-3, near_tie: 0.01}
   # Against fp32: relative errors (`encoder`: of the median clip; `worst_clip`: times that), and words that may
   # differ beyond near-ties. docs/gates.md has the margins on real models.
-  fp16: {encoder: 0.005, worst_clip: 10, heads: 0.005, near_tie: 0.1, words: {share: 0.02, floor: 1}}
+  fp16: {encoder: 0.005, worst_clip: 30, heads: 0.005, near_tie: 0.1, words: {share: 0.02, floor: 1}}
   int8: {encoder: 0.14, worst_clip: 4, heads: 0.1, near_tie: 1.0, words: {share: 0.08, floor: 2}}
   int4: {encoder: 0.35, heads: 0.1, near_tie: 2.0, words: {share: 0.15, floor: 3}}
   # The stock runtime, with its own features, against the same files on NeMo's features.

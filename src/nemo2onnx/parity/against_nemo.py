@@ -42,9 +42,11 @@ def float_graphs(subject: Subject, outputs: Outputs) -> Iterator[Check]:
             logits, nemo_logits = logits * chosen, nemo_logits * chosen
         pairs["decoder"] = {long.clip.name: (states, subject.expected(long, "decoder"))}
         pairs["joiner"] = {long.clip.name: (logits, nemo_logits)}
+    # A CTC model's frames are log-probabilities, in which the encoder's rounding has grown with their size.
+    large = 1 if subject.blueprint.model.is_ctc else LARGE_VALUE
     for part, by_clip in pairs.items():
         absolute = {
-            clip: _largest_difference(ours, theirs) / max(1, float(np.abs(theirs).max()) / LARGE_VALUE)
+            clip: _largest_difference(ours, theirs) / max(1, float(np.abs(theirs).max()) / large)
             for clip, (ours, theirs) in by_clip.items()
         }
         relative = {clip: relative_error(*pair, axis=1) for clip, pair in by_clip.items()}

@@ -18,22 +18,26 @@ Token: TypeAlias = tuple[float, str]  # its time in seconds, and its text
 
 # Places and lengths count frames of 20 ms.
 SECOND = 50
-SHORTEST_PIECE = 6 * SECOND
-LONGEST_PIECE = 16 * SECOND
-WHOLE_CLIP = 20 * SECOND  # a recording, or the rest of one, up to this length is not cut
-LONG_SILENCE = 2 * SECOND  # it ends a piece, and is not heard
-KEPT_SILENCE = 20  # on each side of it
-PAUSE = 35  # a cut goes to the middle of the quietest stretch of this length
-NEIGHBOURHOOD = 60  # on each side of a frame: the sound that it is compared with
+WHOLE_CLIP = 20 * SECOND  # a recording up to this length is not cut
+LONG_PAUSE = 60  # it ends a piece, if it comes before LONGEST_PIECE
+LONGEST_PIECE = 18 * SECOND
+SHORT_PAUSE = 35  # otherwise the cut goes to the quietest stretch of this length...
+CUT_RANGE = (4 * SECOND, 12 * SECOND)  # ...between these places
+KEPT_SILENCE = 25  # before speech. The rest of a silence is not heard.
+LEAST_VOICE = 15  # a piece with less is not heard on its own if that can be helped: the model would invent a word
 TOKEN_LENGTH = 20  # after a token's time, the speech may still be that token's
-MISSED_SPEECH = 40  # this much speech between two tokens is heard again
-MOST_RETRIES = 2
+MISSED_VOICE = 25  # this much between two tokens is heard again
+DIP = 10  # what is heard again starts and ends in the quietest stretch of this length
+MOST_RETRIES = 3
 
-BAND_EDGES_HZ = (100, 400, 800, 1400, 2200, 3400, 5000)
-SOUND_DB = 9  # over a band's own floor. Steady noise stays below it.
-SPEECH_DB = 12  # likewise
-SPEECH_RANGE_DB = 25  # speech is no further than this below the loudest sound near it
-PAUSE_RANGE_DB = 35
+BANDS_HZ = (100, 400, 800, 1400, 2200, 3400)  # where each starts
+HIGHEST_HZ = 5000
+HARMONICS_HZ = (100, 2000)
+PITCH_HZ = (65, 400)
+NEIGHBOURHOOD = 60  # on each side of a frame: the frames that it is compared with
+SOUND_DB = 8  # over a band's own floor, which steady noise does not reach
+SPEECH_RANGE_DB = 30  # speech is no further than this below the loudest sound near it
+PERIODICITY = 0.35  # from which a frame counts as voice
 
 
 class PieceListener:
@@ -55,21 +59,29 @@ class PieceListener:
             yield from self._next_piece()
 
     def finish(self) -> Iterator[Token]:
-        samples = np.concatenate(self._packets)
-        self._packets, self._held = [samples[:0]], 0
-        if len(samples) >= self._frame:
-            yield from self._hear(samples, self._start, MOST_RETRIES)
+        """Call it once, after the last packet."""
+        if not self._start and self._held >= self._frame:
+            yield from self._hear(np.concatenate(self._packets), 0, MOST_RETRIES)
+        while self._start and self._held >= self._frame:
+            yield from self._next_piece()
 
     def _next_piece(self) -> list[Token]:
+        """Take a silence or a piece off the start of what is held."""
         held = self._packets[0] if len(self._packets) == 1 else np.concatenate(self._packets)
+        is_rest = len(held) <= WHOLE_CLIP * self._frame
         sound = Sound(held[: WHOLE_CLIP * self._frame], self._rate)
-        first_sound = int(np.append(sound.is_sound[:LONGEST_PIECE], True).argmax())
-        if first_sound > 2 * KEPT_SILENCE:
-            end, tokens = first_sound - KEPT_SILENCE, []
+        silence = int(np.append(sound.is_sound, True).argmax())
+        if is_rest and not sound.is_sound.any():
+            end, tokens = silence, []
+        elif silence > LONG_PAUSE:
+            end, tokens = silence - KEPT_SILENCE, []
         else:
-            silent = ~sliding_window_view(sound.is_sound, LONG_SILENCE)[:LONGEST_PIECE].any(axis=1)
-            end = int(silent.argmax()) + KEPT_SILENCE if silent.any() else sound.pause(SHORTEST_PIECE, LONGEST_PIECE)
-            tokens = self._hear(held[: end * self._frame], self._start, MOST_RETRIES)
+            end = sound.long_pause(needs_voice_after=is_rest)
+            end = end or (len(sound.is_sound) if is_rest else sound.quietest(*CUT_RANGE, SHORT_PAUSE))
+            # Digital silence is left off the piece's ends, as it would skew the normalisation of the model's features.
+            (sounding,) = np.nonzero(held[: end * self._frame])
+            first = int(sounding[0]) // self._frame
+            tokens = self._hear(held[first * self._frame : sounding[-1] + 1], self._start + first, MOST_RETRIES)
         self._packets = [held[end * self._frame :]]
         self._held = len(self._packets[0])
         self._start += end
@@ -77,62 +89,93 @@ class PieceListener:
 
     def _hear(self, samples: Samples, start: int, retries: int) -> list[Token]:
         """The tokens of a piece that starts at the frame `start`, with those of the speech that it missed."""
-        tokens = self._recognize(samples)
-        found = []
-        for first, end in Sound(samples, self._rate).missed(tokens) if retries else ():
-            found += self._hear(samples[first * self._frame : end * self._frame], start + first, retries - 1)
-        offset = start * self._frame / self._rate
-        return _merged([(offset + time, text) for time, text in tokens], found)
+        heard = self._recognize(samples)
+        tokens = [(self._seconds(start) + time, text) for time, text in heard]
+        for first, end in Sound(samples, self._rate).missed(heard) if retries else ():
+            found = self._hear(samples[first * self._frame : end * self._frame], start + first, retries - 1)
+            place = _next_word(tokens, self._seconds(start + first))
+            tokens[place:place] = found
+        return tokens
+
+    def _seconds(self, frames: int) -> float:
+        return frames * self._frame / self._rate
 
 
 class Sound:
-    """Where a stretch of audio has speech and pauses, by its loudness in each frame against the frames around it."""
+    """Where a stretch of audio has speech and pauses. Each frame is judged against those around it, at any level."""
 
     def __init__(self, samples: Samples, rate: int) -> None:
         size = rate // SECOND
-        frames = samples[: len(samples) // size * size].reshape(-1, size)
-        power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size))))
-        edges = [edge // SECOND for edge in BAND_EDGES_HZ if edge < rate / 2]
-        bands = np.add.reduceat(power, edges, axis=1)[:, :-1] + 1e-9
-        smooth = 10 * np.log10(_around(bands, 3).mean(axis=-1))
-        over_floor = (smooth - _around(smooth, NEIGHBOURHOOD).min(axis=-1)).max(axis=1)
+        windows = sliding_window_view(np.pad(samples, size), 3 * size)[::size] * np.hanning(3 * size)
+        power = np.square(np.abs(np.fft.rfft(windows, 4 * size)[:, : _bin(HIGHEST_HZ)]))
+        bands = np.add.reduceat(power, [_bin(hz) for hz in BANDS_HZ], axis=1) + 1e-9
+        levels = 10 * np.log10(_around(bands, 2).mean(axis=-1))
+        # The least level nearby, and then the greatest of those: a change in the background is floor, not sound.
+        floors = _around(_around(levels, NEIGHBOURHOOD).min(axis=-1), NEIGHBOURHOOD).max(axis=-1)
+        self.is_sound = (levels - floors).max(axis=1) > SOUND_DB
         level = 10 * np.log10(bands.sum(axis=1))
         under_peak = _around(level, NEIGHBOURHOOD).max(axis=-1) - level
-        self.is_sound = over_floor > SOUND_DB
-        self.is_speech = (over_floor > SPEECH_DB) & (under_peak < SPEECH_RANGE_DB)
-        self._quiet = np.minimum(under_peak, PAUSE_RANGE_DB) + 10 * ~self.is_sound
+        self._quiet = np.where(self.is_sound, np.minimum(under_peak, SPEECH_RANGE_DB), SPEECH_RANGE_DB + 10)
+        self.is_voice = self.is_sound & (under_peak < SPEECH_RANGE_DB) & (_periodicity(power) > PERIODICITY)
 
-    def pause(self, first: int, end: int, width: int = PAUSE) -> int:
-        """The middle of the best pause between these frames."""
+    def long_pause(self, needs_voice_after: bool) -> int:
+        """A place in the first long pause that follows speech, or 0."""
+        voice = np.cumsum(self.is_voice)
+        is_pause = _around(self.is_voice, LONG_PAUSE // 2).sum(axis=-1) == 0
+        is_pause &= (voice >= LEAST_VOICE) & (self._quiet >= SPEECH_RANGE_DB)
+        if needs_voice_after:
+            is_pause &= voice[-1] - voice >= LEAST_VOICE
+        return int(is_pause[: LONGEST_PIECE + 1].argmax())
+
+    def quietest(self, first: int, end: int, width: int) -> int:
+        """The middle of the quietest stretch of that width, between these frames."""
         quiet = _around(self._quiet, width // 2) @ np.hanning(width // 2 * 2 + 1)
         return first + int(quiet[first:end].argmax())
 
     def missed(self, tokens: list[Token]) -> Iterator[tuple[int, int]]:
         """The stretches to hear again: those with speech between two words, or two halves if no word came."""
-        length = len(self.is_speech)
+        length = len(self.is_voice)
         times = [round(time * SECOND) for time, text in tokens if _is_spoken(text)]
-        if not times and self.is_speech.sum() >= MISSED_SPEECH and length >= 2 * SECOND:
-            middle = self.pause(length // 4, length - length // 4)
-            yield from ((0, middle), (middle, length))
-        for before, after in zip([-TOKEN_LENGTH, *times], [*times, length], strict=True) if times else ():
-            if self.is_speech[before + TOKEN_LENGTH : after].sum() >= MISSED_SPEECH:
-                first = 0 if before < 0 else self.pause(before + 4, before + 2 * TOKEN_LENGTH, 10)
-                yield first, length if after == length else self.pause(after - TOKEN_LENGTH, after + 1, 10)
+        if not times:
+            if self.is_voice.sum() >= 2 * MISSED_VOICE:
+                middle = self.quietest(length // 4, length - length // 4, SHORT_PAUSE)
+                yield from ((0, middle), (middle, length))
+            return
+        for before, after in zip([-TOKEN_LENGTH, *times], [*times, length], strict=True):
+            if self.is_voice[before + TOKEN_LENGTH : after].sum() >= MISSED_VOICE:
+                first = 0 if before < 0 else self.quietest(before + 4, before + 2 * TOKEN_LENGTH, DIP)
+                yield first, length if after == length else self.quietest(after - TOKEN_LENGTH, after + 1, DIP)
 
 
-def _merged(tokens: list[Token], found: list[Token]) -> list[Token]:
-    """Both in the order of time. What was found goes between two words, after any punctuation that came late."""
-    merged = []
-    for token in tokens:
-        while found and found[0][0] < token[0] and _is_spoken(token[1]):
-            time, text = found.pop(0)
-            merged.append((time, text))
-        merged.append(token)
-    return merged + found
+def _periodicity(power: NDArray[Any]) -> NDArray[Any]:
+    """How well each frame repeats at the pitch of a voice, from 0 to 1. Breaths and knocks do not."""
+    low, high = map(_bin, HARMONICS_HZ)
+    power = power[:, :high]
+    # Hum and other steady noise are taken out. The root levels strong harmonics with weak ones.
+    steady = np.minimum(np.median(power, axis=0), 300 * power.min(axis=0))
+    spectrum = np.sqrt(np.maximum(power - 2 * steady, 0))
+    spectrum[:, :low] = 0
+    rate = 4 * HARMONICS_HZ[1]
+    correlation = np.fft.irfft(spectrum, _bin(rate))
+    at_pitch = correlation[:, rate // PITCH_HZ[1] : rate // PITCH_HZ[0]]
+    ratio: NDArray[Any] = at_pitch.max(axis=1) / (correlation[:, 0] + 1e-12)
+    return ratio
+
+
+def _bin(hz: int) -> int:
+    """Of a spectrum that spans four frames."""
+    return 4 * hz // SECOND
+
+
+def _next_word(tokens: list[Token], time: float) -> int:
+    """The index of the first token from `time` on that is no punctuation, which may come long after its word."""
+    words = (index for index, (start, text) in enumerate(tokens) if start >= time and _is_spoken(text))
+    return next(words, len(tokens))
 
 
 def _is_spoken(text: str) -> bool:
-    return any(map(str.isalnum, text))
+    """A space counts, because some words start with a token that is nothing else."""
+    return any(char.isalnum() or char in " ▁" for char in text)
 
 
 def _around(values: NDArray[Any], reach: int) -> NDArray[Any]:
