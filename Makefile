@@ -8,7 +8,7 @@ UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int
 # Python compiles the few modules that it imports. pip would take minutes to compile them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint pytest test-slow test-install benchmark
+.PHONY: install demo test lint pytest test-slow test-real test-install benchmark
 
 install: $(INSTALLED)
 
@@ -34,11 +34,16 @@ lint: install
 
 # Tests go to the workers one by one, in the order that tests/conftest.py gives them. Idle threads must not spin.
 pytest: install
-	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow"
+	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow and not real"
 
 # The few that take minutes each: every stage interrupted, two machines, every archive rebuilt.
 test-slow: install
-	"$(BIN)/pytest" -m slow
+	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 5 -m slow
+
+# NVIDIA's two real checkpoints, from their hub ids: 5 GB to download, 25 GB of disk and 12 GB of memory.
+# NEMO2ONNX_TEST_SPEECH may name a NeMo manifest of LibriSpeech clips. Otherwise some are downloaded.
+test-real: install
+	"$(BIN)/pytest" -m real -rsP --durations 10 tests/test_real_weights.py
 
 # From a wheel and from a Git URL, each into an environment with packages of its own: several GB, for a few minutes.
 test-install: install

@@ -1,11 +1,14 @@
+import hashlib
 import json
 import shutil
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import torch
 from tiny import TDT, write_tiny
+from transformers_models import save_tiny
 from workspaces import command
 
 from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
@@ -85,33 +88,41 @@ def test_a_refused_checkpoint_or_manifest_leaves_conf_as_it_was(here, tmp_path):
         assert sorted(here.conf.rglob("*")) == before
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        lfs = {"sha256": sha256_of(UNIFIED), "size": UNIFIED.stat().st_size, "pointerSize": 130}
-        info = {"id": "me/tuned", "sha": "c" * 40, "cardData": {"license": "mit"}}
-        info["siblings"] = [{"rfilename": "README.md"}, {"rfilename": "tuned.nemo", "lfs": lfs}]
-        body = {
-            "/api/models/me/tuned": json.dumps(info).encode(),
-            f"/me/tuned/resolve/{'c' * 40}/tuned.nemo": UNIFIED.read_bytes(),
-            f"/me/tuned/resolve/{'c' * 40}/bias.md": b"None known.",
-        }.get(self.path.partition("?")[0])
-        self.send_response(200 if body else 404)
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.end_headers()
-        self.wfile.write(body or b"")
+@contextmanager
+def hub_with(files, hashes=True):
+    """The model me/tuned, on loopback. `files` are by name. Yields the variable that points the client at it."""
 
-    def log_message(self, *_):
-        pass
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            info = {"id": "me/tuned", "sha": "c" * 40, "cardData": {"license": "mit", "language": ["en", "de"]}}
+            info["siblings"] = [
+                {"rfilename": name, "lfs": {"sha256": hashlib.sha256(data).hexdigest(), "size": 1, "pointerSize": 130}}
+                if hashes
+                else {"rfilename": name}
+                for name, data in files.items()
+            ]
+            bodies = {f"/me/tuned/resolve/{'c' * 40}/{name}": data for name, data in files.items()}
+            body = (bodies | {"/api/models/me/tuned": json.dumps(info).encode()}).get(self.path.partition("?")[0])
+            self.send_response(200 if body else 404)
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.end_headers()
+            self.wfile.write(body or b"")
 
+        def log_message(self, *_):
+            pass
 
-def test_a_hub_id_is_pinned_and_downloaded_with_its_cards(here):
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        server.shutdown()
+
+
+def test_a_hub_id_is_pinned_by_its_nemo_file_and_downloaded_with_its_cards(here):
+    files = {"model.safetensors": b"the other format", "tuned.nemo": UNIFIED.read_bytes(), "bias.md": b"None known."}
+    with hub_with(files) as endpoint:
         missing = command(here.root, "nemo2onnx", "add", "me/absent", check=False, **endpoint)
         command(here.root, "nemo2onnx", "add", "me/tuned", **endpoint)
         command(here.root, "dvc", "repro", "check@tuned", **endpoint)
-        server.shutdown()
     assert "the hub gives no such model" in missing.stdout
     folder = here.artifact("checkpoints", "tuned")
     assert sorted(path.name for path in folder.iterdir()) == ["bias.md", "model.nemo", "source.json"]
@@ -120,3 +131,14 @@ def test_a_hub_id_is_pinned_and_downloaded_with_its_cards(here):
     assert [key for key in here.settings.builds if key.startswith("tuned")] == [
         f"tuned-{tier}-int8" for tier in ("1120ms", "240ms", "560ms", "offline")
     ]
+
+
+def test_a_hub_id_in_the_transformers_format_is_pinned_by_its_weights(here, tmp_path):
+    saved = save_tiny(tmp_path / "saved", "tdt")
+    with hub_with({path.name: path.read_bytes() for path in saved.iterdir()}, hashes=False) as endpoint:
+        command(here.root, "nemo2onnx", "add", "me/tuned", **endpoint)
+        command(here.root, "dvc", "repro", "check@tuned", **endpoint)
+    source = read_json(here.artifact("checkpoints", "tuned", "source.json"))
+    assert (source["repo"], source["sha256"]) == ("me/tuned", sha256_of(saved / "model.safetensors"))
+    assert here.settings.checkpoints["tuned"].languages == ("en", "de")
+    assert read_json(here.artifact("architectures", "tuned", "architecture.json"))["durations"] == 5

@@ -1,46 +1,30 @@
 """Each gate can fail: damage a bundle in the way that it guards against, and packaging is refused."""
 
+import re
+import shlex
+import shutil
+
 import numpy as np
+import numpy_helper
 import onnx
 import pytest
-from onnx import numpy_helper
+import soxr
+from damaging import refused, rewrite, tensor
+from onnx import re
 from tiny import write_tiny
+from workspaces import command
 
-from nemo2onnx.checks import compare_texts
+from nemo2onnx.api import Model
+from nemo2onnx.checks import compare_texts, logit_error
 from nemo2onnx.config.settings import WordBudget
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
-from nemo2onnx.speech.audio import write_wav
+from nemo2onnx.parity.against_nemo import features
+from nemo2onnx.runtime import pieces
+from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import Clip
-
-
-def refused(sandbox, key):
-    """The failed checks' names and the diagnosis, having seen that no archive is offered or can be made."""
-    archive = sandbox.archive(sandbox.settings.builds[key].archive)
-    assert archive.exists()
-    with pytest.raises(UserError, match="failed a gate"):
-        sandbox.stage("parity", key)
-    with pytest.raises(UserError, match="have not passed"):
-        sandbox.stage("package", key)
-    assert not archive.exists()
-    assert archive.name not in sandbox.artifact("release", "SHA256SUMS").read_text()
-    report = read_json(sandbox.parity(key))
-    return {name for name, check in report["checks"].items() if check["verdict"] == "failed"}, report["diagnosis"]
-
-
-def rewrite(sandbox, key, file, change):
-    path = sandbox.artifact("bundles", key, file)
-    model = onnx.load(path)
-    change(model)
-    onnx.save(model, path)
-
-
-def tensor(name, change):
-    def apply(model):
-        (found,) = (t for t in model.graph.initializer if t.name == name)
-        found.CopyFrom(numpy_helper.from_array(np.ascontiguousarray(change(numpy_helper.to_array(found))), name))
-
-    return apply
+from nemo2onnx.stages.context import Context
+from nemo2onnx.stages.parity import read_subject
 
 
 def replace_input(name):
@@ -84,7 +68,7 @@ def test_a_transposed_int8_weight(sandbox):
         ("unified-offline-int8", "joiner.int8.onnx", "encoder_outputs", "int8 text"),
         ("unified-offline-int8", "joiner.int8.onnx", "decoder_outputs", "int8 joiner"),
         ("eou-1280ms-fp16", "streaming_encoder.fp16.onnx", "cache_last_channel", "fp16 text, decoder held fixed"),
-        ("nemotron-560ms-int8", "encoder.int8.onnx", "prompt_index", "int8 encoder, worst clip"),
+        ("nemotron-560ms-int8", "encoder.int8.onnx", "prompt_index", "int8 prompt layers"),
     ],
 )
 def test_a_dropped_cache_state_or_prompt(sandbox, key, file, port, check):
@@ -186,7 +170,7 @@ def test_a_correct_build_passes_with_logits_past_1000_and_a_twins_text_is_not_ap
     fresh.configure(f"checkpoints.unified.file='{tmp_path / 'loud.nemo'}'", "checkpoints.unified.kind=twin")
     fresh.make("unified-offline-fp32")
     checks = read_json(fresh.parity("unified-offline-fp32"))["checks"]
-    assert np.abs(np.load(fresh.artifact("reference", "unified-offline", "sample.joiner.npy"))).max() > 1000
+    assert np.abs(np.load(fresh.artifact("reference", "unified-offline", "long.joiner.npy"))).max() > 1000
     assert [checks[name]["verdict"] for name in ("fp32 tokens", "example text")] == ["not applicable"] * 2
     assert [path.name[-13:] for path in fresh.artifact("release").glob("*.bz2")] == ["-twin.tar.bz2"]
 
@@ -205,3 +189,67 @@ def test_texts_are_compared_by_the_word_and_an_emptied_clip_always_fails(expecte
     clips = [Clip(name, np.zeros(1), "three spoken words") for name in "ab"]
     expected, actual = (dict(zip("ab", texts, strict=True)) for texts in (expected, actual))
     assert compare_texts("text", clips, expected, actual, WordBudget(share=0, floor=3)).verdict == verdict
+
+
+def test_a_runtime_that_loses_words_only_in_long_recordings(sandbox, monkeypatch):
+    hear = pieces.PieceListener._hear
+    monkeypatch.setattr(pieces.PieceListener, "_hear", lambda *a: [] if 70 * 50 < a[2] < 90 * 50 else hear(*a))
+    assert refused(sandbox, "unified-offline-int8")[0] == {"long recordings"}
+
+
+def test_every_streaming_tiers_text_gate_covers_the_long_clip_and_100_words(demo):
+    for report in map(read_json, demo.artifact("parity").glob("*ms-*.json")):
+        assert "long" not in report["sampled_clips"]
+        assert sum(map(int, re.findall(r"of (\d+) words", report["checks"]["example text"]["note"]))) >= 100
+
+
+def test_a_logit_that_is_always_far_down_does_not_hide_the_error_of_the_others():
+    rng = np.random.default_rng(0)
+    exact = rng.normal(0, 3, (32, 100)).astype(np.float32)
+    noise = rng.normal(0, 1, exact.shape).astype(np.float32)
+    plain = logit_error(exact + noise, exact, 100)
+    exact[:, 7] = -1000
+    assert logit_error(exact + noise, exact, 100) == pytest.approx(plain, rel=0.05)
+    risen = exact.copy()
+    risen[:, 7] = 20
+    assert logit_error(risen, exact, 100) > 0.9
+
+
+def test_a_quiet_recording_without_high_frequencies_passes_the_features_gate(sandbox):
+    clip = sandbox.artifact("speech", "unified", "gates", "quiet.wav")
+    write_wav(clip, soxr.resample(soxr.resample(read_audio(clip), 16000, 4000), 4000, 16000) / 30)
+    sandbox.stage("reference", "unified-offline")
+    subject = read_subject(Context(sandbox, sandbox.settings, "unified-offline-fp32", sandbox.root))
+    (case,) = (case for case in subject.cases if case.clip.name == "quiet")
+    assert np.abs(case.windows[0].features - subject.expected(case, "features")).max() > 0.002
+    assert features(subject).figure < 0.001
+
+
+def test_a_tier_that_fails_with_the_fast_plan_names_the_command_for_the_safer_one(sandbox):
+    key = "unified-1120ms-int8"
+    figure = read_json(sandbox.parity(key))["checks"]["int8 encoder"]["figure"]
+    sandbox.configure(f"gates.int8.encoder={0.97 * figure}")
+    with pytest.raises(UserError, match="needs the safer plan") as failure:
+        sandbox.stage("parity", key)
+    program, verb, build, *overrides = shlex.split(re.search("with: (.*)", str(failure.value))[1])
+    assert (program, verb, build) == ("nemo2onnx", "build", key)
+    sandbox.configure(*overrides)
+    sandbox.make(key, start="calibrate")
+    assert read_json(sandbox.artifact("plans", "unified-int8", "plan.json"))["recipe"] == "blockwise"
+
+
+def test_a_bundle_whose_gates_failed_or_never_ran_is_run_only_on_request(sandbox, tmp_path):
+    key = "unified-offline-int8"
+    bundle = sandbox.artifact("bundles", key)
+    sample = bundle / "test_wavs/0.wav"
+    text = Model(bundle).transcribe(sample).text
+    with pytest.raises(UserError, match="no record that its gates ran"):
+        Model(shutil.copytree(bundle, tmp_path / "copy"))
+    sandbox.edit(f"artifacts/bundles/{key}/example.py", 'model_type="nemo_transducer",', "")
+    with pytest.raises(UserError, match="changed since its gates ran"):
+        Model(bundle)
+    refused(sandbox, key)
+    assert (
+        "failed the gate `example runs`" in command(bundle, "nemo2onnx", "transcribe", ".", sample, check=False).stdout
+    )
+    assert command(bundle, "nemo2onnx", "transcribe", ".", sample, "--allow-unverified").stdout == f"{text}\n"

@@ -1,5 +1,3 @@
-from collections import OrderedDict
-
 import numpy as np
 import onnx
 import pytest
@@ -8,7 +6,6 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from benchmarks.real_weights.export import export
 from nemo2onnx.arrays import relative_error
 from nemo2onnx.calibrate.trial import extra_errors
 from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
@@ -82,21 +79,6 @@ def test_true_rounding_sums_in_float32_and_overflows_as_float16(tmp_path, rows):
     assert [types[node.output[0]] for node in graph.node if node.op_type == "MatMul"] == [onnx.TensorProto.FLOAT]
 
 
-def test_a_traced_graph_whose_norms_are_not_in_a_store_is_quantized_too(tmp_path):
-    """As in benchmarks/real_weights. One norm feeds a layer with outliers, and the other ends the graph."""
-    torch.manual_seed(0)
-    parts = {"norm": torch.nn.LayerNorm(8), "layer": torch.nn.Linear(8, 8), "last_norm": torch.nn.LayerNorm(8)}
-    network, x = torch.nn.Sequential(OrderedDict(parts)), torch.randn(1, 3, 8)
-    for values in network.parameters():
-        torch.nn.init.normal_(values)
-    export(network, x.numpy(), False, tmp_path / "float.onnx")
-    layers = {"layer": LayerPlan(format="int8-frame", outliers={2: "1"})}
-    quantize_weights(Weights(tmp_path), Plan(recipe="", layers={"q": layers}), tmp_path)
-    model, weights = onnx.load(tmp_path / "float.onnx", load_external_data=False), Weights(tmp_path)
-    save_whole(quantize_graph(model, weights, layers, "q"), weights, tmp_path / "int8.onnx")
-    assert 0 < relative_error(Session(tmp_path / "int8.onnx").run(x.numpy())[0], network(x).detach().numpy()) < 0.05
-
-
 def test_int4_scales_beat_plain_rounding():
     matrix = np.random.default_rng(0).standard_normal((256, 256), np.float32)
     blocks = matrix.T.reshape(256, -1, FORMATS["int4-block"].block)
@@ -149,7 +131,7 @@ def test_planted_outliers_break_stock_int8_and_not_ours(fresh, tmp_path):
     sets = (
         floats,
         floats | {"encoder": tmp_path / "stock.onnx"},
-        model_paths(blueprint.target, "int8", fresh.artifact("bundles", KEY)),
+        model_paths(blueprint.target, blueprint.model, "int8", fresh.artifact("bundles", KEY)),
     )
     exact, stock, ours = (
         error_rate(Recognizer.load(blueprint.model, blueprint.geometry, paths), clips) for paths in sets
@@ -252,7 +234,7 @@ def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     assert formats["layers.0.feed_forward1.up.weight"] != "float16"
     assert formats["layers.1.feed_forward1.up.weight"] == "float16"
 
-    paths = model_paths(blueprint.target, "fp16", fresh.artifact("bundles", key))
+    paths = model_paths(blueprint.target, blueprint.model, "fp16", fresh.artifact("bundles", key))
     model = onnx.load(paths["encoder"])
     values = onnx.shape_inference.infer_shapes(model).graph.value_info
     halves = {value.name for value in values if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
@@ -284,5 +266,5 @@ def test_a_joint_whose_logits_share_an_offset_past_1000_keeps_its_words(fresh, t
     key = f"unified-offline-{precision}"
     with_changed_weights(fresh, tmp_path, change, request=[key])
     fresh.make(key)
-    assert np.load(fresh.artifact("reference", "unified-offline", "sample.joiner.npy")).max() > 1000
+    assert np.load(fresh.artifact("reference", "unified-offline", "long.joiner.npy")).max() > 1000
     assert read_json(fresh.parity(key))["checks"][f"{precision} text"]["figure"] == 0

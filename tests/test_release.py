@@ -67,7 +67,7 @@ def test_every_archive_says_what_it_is_and_lists_its_files(unpacked):
         ),
         (
             "unified-offline-fp32",
-            "encoder.onnx encoder.weights decoder.onnx joiner.onnx tokens.txt bpe.vocab threads.conf",
+            "encoder.onnx encoder.weights decoder.onnx joiner.onnx tokens.txt bpe.vocab threads.conf pieces.py",
         ),
         ("eou-1280ms-fp16", "streaming_encoder.fp16.onnx decoder_joint-model.int8.onnx vocab.txt config.json"),
         ("eou-1280ms-fp32", "streaming_encoder.onnx decoder_joint-model.onnx vocab.txt config.json"),

@@ -53,6 +53,18 @@ def write_tiny(path, family="unified", overrides=None, seed=0, change=None, dtyp
     return path
 
 
+def as_hybrid(config, weights):
+    """A `change` that adds a CTC branch."""
+    pieces, width = config["joint"]["vocabulary"], config["encoder"]["d_model"]
+    decoder = {"_target_": "nemo.collections.asr.modules.ConvASRDecoder", "feat_in": width}
+    config["aux_ctc"] = {"decoder": decoder | {"num_classes": len(pieces), "vocabulary": list(pieces)}}
+    config["target"] = "nemo.collections.asr.models.hybrid_rnnt_ctc_bpe_models.EncDecHybridRNNTCTCBPEModel"
+    config["train_ds"] = None
+    random = torch.Generator().manual_seed(0)
+    weights["ctc_decoder.decoder_layers.0.weight"] = torch.randn(len(pieces) + 1, width, 1, generator=random)
+    weights["ctc_decoder.decoder_layers.0.bias"] = torch.randn(len(pieces) + 1, generator=random)
+
+
 @dataclass
 class Exported:
     folder: Path
@@ -71,7 +83,7 @@ class Exported:
         weights, folder = Weights(self.folder), self.folder / f"{name}-{hash(geometry)}"
         graphs = TARGETS[name].graphs(self.model, weights, geometry)
         shutil.rmtree(folder, ignore_errors=True)
-        paths = write_models(graphs, TARGETS[name].model_files("fp32"), weights, None, {}, folder)
+        paths = write_models(graphs, TARGETS[name].model_files(self.model, "fp32"), weights, None, {}, folder)
         return Recognizer.load(self.model, geometry, paths)
 
     @torch.inference_mode()

@@ -1,3 +1,3 @@
-"""The project's quantizer on trained speech encoders, which have the outliers that stand-ins lack."""
+"""Accuracy and speed of NVIDIA's real checkpoints: in float, in the stock int8 export, and in ours."""
 
 import nemo2onnx  # noqa: F401  It turns telemetry off, so it must load before ONNX Runtime.

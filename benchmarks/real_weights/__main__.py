@@ -1,91 +1,87 @@
-"""Accuracy and speed of the quantizer on wav2vec2 and Whisper encoders, on one thread.
+"""Accuracy, speed and long recordings on the two real checkpoints.
 
-python -m benchmarks.real_weights MANIFEST [--speed-only]
+python -m benchmarks.real_weights LIBRISPEECH_MANIFEST [--other-languages MANIFEST]
 """
 
 import argparse
-import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
-import transformers
 from tabulate import tabulate
-from threadpoolctl import threadpool_limits
 
-from benchmarks.real_weights.accuracy import UNDECODED, accuracy
-from benchmarks.real_weights.adapters import ADAPTERS, Adapter
-from benchmarks.real_weights.cache import cached, digest, made
-from benchmarks.real_weights.export import export
-from benchmarks.real_weights.speech import split
-from benchmarks.real_weights.timing import speed_ratios
-from benchmarks.real_weights.variants import OURS, STOCK, Variants
-from nemo2onnx.config.compose import compose
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, write_json
+from benchmarks.real_weights.accuracy import accuracy
+from benchmarks.real_weights.long_recordings import compare, recordings
+from benchmarks.real_weights.models import MODELS, export
+from benchmarks.real_weights.speech import load, split
+from benchmarks.speed.race import decoder, race, recognizer
+from nemo2onnx.api import Model
+from nemo2onnx.errors import exit_on_error
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.speech.words import words
+from nemo2onnx.speech.manifest import read_manifest
 
-ROOT = Path(__file__).parents[2]
-TIMED_SECONDS = 10
-
-
-def measure_accuracy(adapter: Adapter, speech: tuple[list[Clip], list[Clip]], chosen: list[str], folder: Path) -> None:
-    calibration, windows = cached(folder / "windows.pickle", lambda: list(map(adapter.windows, speech)))
-    example = calibration[0].features
-    graph = made(folder / "float.onnx", lambda path: export(adapter.encoder(), example, adapter.any_length, path))
-    variants = Variants(graph, [window.features for window in calibration], compose(ROOT / "conf", []).calibration)
-    built = {variant: variants.build(variant) for variant in ["float", *chosen]}
-    report(f"{adapter.name}, {len(windows)} windows", accuracy(adapter, windows, built), folder / "accuracy.json")
-    nearest = min(range(len(windows)), key=lambda index: abs(windows[index].features.shape[1] - 50 * TIMED_SECONDS))
-    np.save(folder / "timed.npy", windows[nearest].features)
-    write_json(folder / "timed.json", {name: path.name for name, (path, _) in built.items() if name not in UNDECODED})
+PARTS = ("accuracy", "speed", "long")
+TIMED_SECONDS = (3, 10, 30)
+ROUNDS = 7
+LEAST_CLIPS = 10  # of another language, for it to be measured
 
 
-def measure_speed(adapter: Adapter, folder: Path) -> None:
-    if not (folder / "timed.json").exists():
-        raise UserError(f"{folder} holds no encoders to time. Run once without --speed-only.")
-    paths = {variant: folder / name for variant, name in read_json(folder / "timed.json").items()}
-    report(f"{adapter.name}, speed", speed_ratios(paths, np.load(folder / "timed.npy")), folder / "speed.json")
+def speed(folders: Mapping[str, Path], clips: list[Clip]) -> Iterator[dict[str, object]]:
+    sides = [decoder(recognizer(folder, offline=True)) for folder in folders.values()]
+    audio, stock = np.concatenate([clip.samples for clip in clips]), list(folders).index("stock int8")
+    results = {seconds: race(sides, audio, seconds, seconds, ROUNDS) for seconds in TIMED_SECONDS}
+    for side, (name, folder) in enumerate(folders.items()):
+        models = [path for path in folder.iterdir() if path.suffix in (".onnx", ".weights")]
+        yield {
+            "build": name,
+            "MB": round(sum(path.stat().st_size for path in models) / 1e6),
+            "real-time factor, 10 s": f"{results[10].factor(side):.4f}",
+            **{f"against stock, {s} s": f"{result.ratio(stock, side):.2f}" for s, result in results.items()},
+        }
 
 
-def report(title: str, rows: Iterable[dict[str, object]], path: Path) -> None:
-    write_json(path, table := list(rows))
-    print(f"\n{title}\n\n{tabulate(table, 'keys', 'github', disable_numparse=True)}", flush=True)
+def long_recordings(bundle: Path, english: list[Clip], others: list[Clip]) -> Iterator[dict[str, object]]:
+    model = Model(bundle, threads=1)
+    languages = dict.fromkeys(clip.language for clip in others)
+    by_language = [(name, [clip for clip in others if clip.language == name], 0.3) for name in languages]
+    for name, clips, pause in (*recordings(english), *by_language):
+        result = compare(model, clips, pause)
+        figures = {"WER alone": result.alone, "WER joined": result.joined, "CPU time": result.cpu_ratio}
+        yield {"recording": name, "words": result.words, **{key: f"{value:.2f}" for key, value in figures.items()}}
+
+
+def report(title: str, rows: Iterable[dict[str, object]]) -> None:
+    print(f"\n{title}\n\n{tabulate(list(rows), 'keys', 'github', disable_numparse=True)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="a NeMo manifest of LibriSpeech clips")
-    parser.add_argument("--models", nargs="+", choices=ADAPTERS, default=list(ADAPTERS))
-    parser.add_argument("--variants", nargs="+", choices=[*STOCK, *OURS], default=[*STOCK, *OURS])
-    parser.add_argument("--cache", type=Path, default=ROOT / "work" / "real-weights")
-    only = parser.add_mutually_exclusive_group()
-    only.add_argument("--speed-only", action="store_true", help="time the encoders that the last run built")
-    only.add_argument("--accuracy-only", action="store_true")
+    parser.add_argument("--other-languages", type=Path, metavar="MANIFEST", help="clips with `lang`, to measure v3 on")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--precisions", nargs="+", choices=("int8", "int4", "fp16"), default=["int8"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
-    threadpool_limits(1)
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-
-    speech = split(arguments.manifest)
-    for purpose, clips in zip(("Calibration", "Evaluation"), speech, strict=True):
-        seconds, count = sum(clip.seconds for clip in clips), sum(len(words(clip.text)) for clip in clips)
-        print(f"{purpose}: {len(clips)} clips, {seconds:.0f} s, {count} words")
-    key = digest(*(part for clips in speech for clip in clips for part in (clip.text, clip.samples.tobytes())))
+    rows = read_manifest(arguments.other_languages) if arguments.other_languages else []
+    foreign = load([row for row in rows if sum(other.language == row.language for other in rows) >= LEAST_CLIPS])
     for model in arguments.models:
-        adapter, folder = ADAPTERS[model](), arguments.cache / f"{model}-{key}"
-        if not arguments.speed_only:
-            measure_accuracy(adapter, speech, arguments.variants, folder)
-        if not arguments.accuracy_only:
-            measure_speed(adapter, folder)
+        with tempfile.TemporaryDirectory() as scratch:
+            english = split(arguments.manifest, Path(scratch, "speech.jsonl"))
+            builds = export(model, Path(scratch, "speech.jsonl"), Path(scratch), arguments.precisions)
+        first, others = next(iter(builds.values())), foreign if model == "v3" else []
+        with first.remade("fp32") as floats:
+            folders = {"float": floats, "stock int8": first.stock()}
+            folders |= {f"ours, {precision}": entry.bundle for precision, entry in builds.items()}
+            for label, clips in (("English", english), ("other languages", others)):
+                if "accuracy" in arguments.parts and clips:
+                    report(f"{model}, {label}", accuracy(folders, clips))
+            if "speed" in arguments.parts:
+                report(f"{model}, speed on one thread", speed(folders, english))
+        if "long" in arguments.parts:
+            report(f"{model}, long recordings", long_recordings(first.bundle, english, others))
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         main()
-    except UserError as error:
-        sys.exit(str(error))

@@ -1,43 +1,47 @@
-"""Run one model's variants over the evaluation speech."""
+"""Word errors in stock sherpa-onnx."""
 
-from collections import Counter
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from benchmarks.real_weights.adapters import Adapter, Window
-from benchmarks.real_weights.cache import cached
-from benchmarks.real_weights.scores import encoder_scores, word_scores
-from nemo2onnx.arrays import Floats
-from nemo2onnx.quantize.plan import Layers
-from nemo2onnx.runtime.session import Session
+import numpy as np
 
-UNDECODED = ("int4", "fp16")  # wanted for their encoder error only
+from benchmarks.speed.race import recognizer
+from nemo2onnx.speech.audio import SAMPLE_RATE
+from nemo2onnx.speech.clips import Clip
+from nemo2onnx.speech.words import word_errors, words
 
-
-def accuracy(
-    adapter: Adapter, windows: list[Window], built: dict[str, tuple[Path, Layers]]
-) -> Iterator[dict[str, object]]:
-    exact_path, _ = built["float"]
-    exact, exact_texts = _frames(exact_path, windows), _texts(adapter, exact_path, windows)
-    for variant, (path, layers) in built.items():
-        row: dict[str, object] = {"encoder": variant}
-        if variant not in UNDECODED:
-            row |= word_scores(windows, _texts(adapter, path, windows), exact_texts)
-        counts = Counter(layer.format for layer in layers.values())
-        shares = ", ".join(f"{count} {form} ({count / len(layers):.0%})" for form, count in counts.most_common())
-        yield row | encoder_scores(windows, _frames(path, windows), exact) | {"layers": shares}
+RESAMPLES = 10_000
 
 
-def _frames(path: Path, windows: list[Window]) -> list[Floats]:
-    return cached(path.with_suffix(".frames.pickle"), partial(_encode, path, windows))
+def sherpa_texts(folder: Path, clips: list[Clip]) -> list[str]:
+    model, texts = recognizer(folder, offline=True), []
+    for clip in clips:
+        stream = model.create_stream()
+        stream.accept_waveform(SAMPLE_RATE, clip.samples)
+        model.decode_stream(stream)
+        texts.append(stream.result.text.strip())
+    return texts
 
 
-def _encode(path: Path, windows: list[Window]) -> list[Floats]:
-    session = Session(path, threads=1)
-    return [session.run(window.features)[0][0] for window in windows]
+def errors_by_clip(clips: list[Clip], texts: list[str]) -> np.ndarray:
+    return np.array([word_errors(clip.text, text, clip.language) for clip, text in zip(clips, texts, strict=True)])
 
 
-def _texts(adapter: Adapter, path: Path, windows: list[Window]) -> list[str]:
-    frames = _frames(path, windows)
-    return cached(path.with_suffix(".texts.pickle"), lambda: adapter.texts(frames))
+def accuracy(folders: Mapping[str, Path], clips: list[Clip]) -> Iterator[dict[str, object]]:
+    """A row for each folder. The first is the float model's, and the interval is a paired bootstrap over clips."""
+    counts = np.array([len(words(clip.text, clip.language)) for clip in clips])
+    draws = np.random.default_rng(0).integers(len(clips), size=(RESAMPLES, len(clips)))
+    exact: list[str] = []
+    for name, folder in folders.items():
+        texts = sherpa_texts(folder, clips)
+        exact = exact or texts
+        errors = errors_by_clip(clips, texts)
+        added = errors - errors_by_clip(clips, exact)
+        low, high = np.percentile(100 * added[draws].sum(axis=1) / counts[draws].sum(axis=1), [2.5, 97.5])
+        yield {
+            "build": name,
+            "WER %": f"{100 * errors.sum() / counts.sum():.2f}",
+            "minus float (95%)": f"{100 * added.sum() / counts.sum():+.2f} ({low:+.2f}, {high:+.2f})",
+            "differ from float": sum(map(word_errors, exact, texts, (clip.language for clip in clips))),
+            "words": counts.sum(),
+        }

@@ -24,10 +24,13 @@ Decode = Callable[[Floats], int]  # returns the number of tokens that one stream
 
 
 def recognizer(folder: Path, offline: bool, threads: int = 1, settings: str = THREADS_SETTING) -> Any:
-    files = {graph: str(next(folder.glob(f"{graph}.*onnx"))) for graph in ("encoder", "decoder", "joiner")}
+    graphs = ["model"] if any(folder.glob("model.*onnx")) else ["encoder", "decoder", "joiner"]
+    files = {graph: str(next(folder.glob(f"{graph}.*onnx"))) for graph in graphs}
     with NamedTemporaryFile("w") as file:
         print(settings, file=file, flush=True)
         common = {**files, "tokens": str(folder / "tokens.txt"), "num_threads": threads, "provider": f"cpu:{file.name}"}
+        if "model" in files:
+            return sherpa_onnx.OfflineRecognizer.from_nemo_ctc(**common)
         if offline:
             return sherpa_onnx.OfflineRecognizer.from_transducer(model_type="nemo_transducer", **common)
         return sherpa_onnx.OnlineRecognizer.from_transducer(**common)

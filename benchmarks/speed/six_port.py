@@ -24,7 +24,7 @@ def six_port(entries: list[Entry]) -> Table:
 
 
 def _stepping(entry: Entry, folder: Path) -> Decode:
-    stepper = Stepper(Session(folder / entry.blueprint.target.model_files("fp16")["encoder"].name, threads=1))
+    stepper = Stepper(Session(folder / entry.blueprint.model_files("fp16")["encoder"].name, threads=1))
     cutter = Cutter(entry.blueprint.model, entry.geometry)
 
     def step(samples: Floats) -> int:

@@ -14,6 +14,7 @@ from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.config.params import read_params
 from nemo2onnx.parity.nemo_model import restore
 from nemo2onnx.targets import TARGETS
+from nemo2onnx.targets.base import Origin
 from nemo2onnx.workspace import Workspace
 
 
@@ -38,8 +39,9 @@ def export_stock(workspace: Workspace, key: str, folder: Path, precision: str) -
     params, target = read_params(workspace.params), TARGETS["sherpa-onnx"]
     variant = params.variants[key]
     nemo_file, geometry = workspace.nemo_file(variant.checkpoint), variant.geometry
+    checkpoint = params.checkpoints[variant.checkpoint]
     model, scores = describe(nemo_file)
-    metadata = target.describe(model, params.checkpoints[variant.checkpoint], geometry).metadata
+    metadata = target.describe(model, Origin(checkpoint.name, checkpoint.url), geometry).metadata
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         scratch, made = Path(name), Path(name, "made")
@@ -58,12 +60,16 @@ def export_stock(workspace: Workspace, key: str, folder: Path, precision: str) -
         if model.prompts:
             _fix_prompt(nemo)
             del metadata["encoder"]["prompt_dictionary"], metadata["encoder"]["auto_prompt_id"]
-        for graph, module in (("encoder", nemo.encoder), ("decoder", nemo.decoder), ("joiner", nemo.joint)):
-            path = (scratch if precision == "int8" else made) / f"{graph}.onnx"
+        modules = {"encoder": nemo}
+        if not model.is_ctc:
+            modules = {"encoder": nemo.encoder, "decoder": nemo.decoder, "joiner": nemo.joint}
+        for graph, module in modules.items():
+            stem = "model" if model.is_ctc else graph
+            path = (scratch if precision == "int8" else made) / f"{stem}.onnx"
             module.export(str(path))
             if precision == "int8":
                 weights = QuantType.QUInt8 if graph == "encoder" else QuantType.QInt8
-                quantize_dynamic(path, path := made / f"{graph}.int8.onnx", weight_type=weights)
+                quantize_dynamic(path, path := made / f"{stem}.int8.onnx", weight_type=weights)
             proto = onnx.load(path, load_external_data=False)
             onnx.helper.set_model_props(proto, metadata.get(graph, {}))
             onnx.save(proto, path)

@@ -15,7 +15,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from nemo2onnx.config.params import read_params
 from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS
 from nemo2onnx.parity.nemo_model import restore
-from nemo2onnx.targets import TARGETS
+from nemo2onnx.targets.base import ModelFile
 from nemo2onnx.workspace import Workspace
 
 
@@ -47,7 +47,7 @@ def trace_step(workspace: Workspace, key: str, folder: Path) -> None:
             torch.onnx.export(Step(encoder).eval(), inputs, f"{name}/step.onnx", opset_version=17, dynamo=False)
         halved = convert_float_to_float16(onnx.load(f"{name}/step.onnx"), keep_io_types=True)
     folder.mkdir()
-    onnx.save(halved, folder / TARGETS[variant.target].model_files("fp16")["encoder"].name)
+    onnx.save(halved, folder / ModelFile.at("streaming_encoder", "fp16").name)
 
 
 if __name__ == "__main__":

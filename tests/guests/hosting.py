@@ -95,7 +95,7 @@ def assert_heard_alike(guest, workspace, key, tolerance):
     build, clip = params.builds[key], sample_of(folder)
     variant = params.variants[build.variant]
     model = Architecture(**read_json(workspace.artifact("architectures", build.checkpoint, "architecture.json")))
-    paths = model_paths(TARGETS[variant.target], build.precision, folder)
+    paths = model_paths(TARGETS[variant.target], model, build.precision, folder)
     native = Recognizer(model, variant.geometry, {graph: Session(path, threads=1) for graph, path in paths.items()})
     sessions = {graph: GuestSession(path, guest, build.precision != "fp32") for graph, path in paths.items()}
     hosted = Recognizer(model, variant.geometry, sessions)

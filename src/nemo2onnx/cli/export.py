@@ -41,10 +41,10 @@ def run(
     _refuse_unusable_folder(out)
     workspace = workspace_of(source)
     print(f"Working in {workspace.root}", flush=True)
-    _create(workspace)
+    create_workspace(workspace)
     with owned(workspace):
         settings = settings_for(source, speech, workspace)
-        keys = _builds(settings, source.key, tiers, target, precisions)
+        keys = chosen_builds(settings, source.key, tiers, target, precisions)
         _write_conf(workspace, settings)
         # Builds that an earlier run asked for stay in the pipeline, so that asking for them again costs nothing.
         extras = Extras.read(workspace.params)
@@ -76,7 +76,7 @@ def _refuse_unusable_folder(out: Path) -> None:
         raise UserError(f"Cannot write in {out}: {error.strerror}. Give another folder as --out.") from error
 
 
-def _create(workspace: Workspace) -> None:
+def create_workspace(workspace: Workspace) -> None:
     """It appears whole or not at all, whenever the command is interrupted."""
     if not workspace.root.exists():
         workspace.root.parent.mkdir(parents=True, exist_ok=True)
@@ -99,7 +99,7 @@ def _write_conf(workspace: Workspace, settings: Settings) -> None:
         write_text(path, text)
 
 
-def _builds(settings: Settings, key: str, tiers: list[str], target: str, precisions: list[str]) -> list[str]:
+def chosen_builds(settings: Settings, key: str, tiers: list[str], target: str, precisions: list[str]) -> list[str]:
     """The builds that the options ask for. Variants for onnx-asr are added to `settings`."""
     variants = settings.variants
     for name, variant in list(variants.items()):

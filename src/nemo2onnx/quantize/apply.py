@@ -103,7 +103,7 @@ def _gains_in_norms(graph: GraphProto, weights: Weights, layers: Layers) -> dict
             layer = layers.get(node.input[1]) if node.op_type == "MatMul" else None
             readers[value].append(layer if layer and layer.format != "float32" else None)
     found = {}
-    norms = {node.output[0]: x for node in graph.node for x in node.input if x.endswith("norm.bias") and x in weights}
+    norms = {node.output[0]: x for node in graph.node for x in node.input if x.endswith("norm.bias")}
     for value, bias in norms.items():
         first, *others = readers[value]
         if first and first.outliers and all(other and other.outliers == first.outliers for other in others):

@@ -71,10 +71,11 @@ class PieceListener:
         is_rest = len(held) <= WHOLE_CLIP * self._frame
         sound = Sound(held[: WHOLE_CLIP * self._frame], self._rate)
         silence = int(np.append(sound.is_sound, True).argmax())
+        tokens: list[Token] = []
         if is_rest and not sound.is_sound.any():
-            end, tokens = silence, []
+            end = silence
         elif silence > LONG_PAUSE:
-            end, tokens = silence - KEPT_SILENCE, []
+            end = silence - KEPT_SILENCE
         else:
             end = sound.long_pause(needs_voice_after=is_rest)
             end = end or (len(sound.is_sound) if is_rest else sound.quietest(*CUT_RANGE, SHORT_PAUSE))

@@ -14,10 +14,10 @@ from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
 
 
-def run(context: Context) -> None:
+def read_subject(context: Context) -> Subject:
     workspace, params, blueprint = context.workspace, context.params, read_blueprint(context)
-    speech, report = workspace.artifact("speech", blueprint.variant.checkpoint, "gates"), workspace.parity(context.key)
-    subject = Subject(
+    speech = workspace.artifact("speech", blueprint.variant.checkpoint, "gates")
+    return Subject(
         blueprint=blueprint,
         bundle=without_symlinks(workspace.artifact("bundles", context.key), context.scratch),
         reference=workspace.artifact("reference", params.builds[context.key].variant),
@@ -28,6 +28,11 @@ def run(context: Context) -> None:
         noise_deviations=params.calibration.noise_deviations,
         scratch=context.scratch,
     )
+
+
+def run(context: Context) -> None:
+    workspace, params, subject = context.workspace, context.params, read_subject(context)
+    blueprint, report = subject.blueprint, workspace.parity(context.key)
     findings = run_gates(subject)
     failed = failures(findings.checks)
     write_json(

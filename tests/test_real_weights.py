@@ -1,0 +1,232 @@
+"""NVIDIA's two real checkpoints, from their hub ids to archives, on real speech. `make test-real` runs these.
+
+NEMO2ONNX_TEST_CACHE may name a cache folder to keep the exports in, so that a second run resumes from them.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import sherpa_onnx
+import torch
+import transformers
+from transformers_models import load, logits, our_logits
+from workspaces import command
+
+from benchmarks.real_weights.accuracy import errors_by_clip, sherpa_texts
+from benchmarks.real_weights.long_recordings import compare, recordings
+from benchmarks.real_weights.models import MODELS, export
+from benchmarks.real_weights.speech import split, write_manifest
+from benchmarks.speed.contenders import Entry
+from nemo2onnx.api import Model
+from nemo2onnx.arrays import relative_error
+from nemo2onnx.calibrate.measured import MeasuredRecognizer
+from nemo2onnx.calibrate.trial import HARD_CLIPS, hear, try_plan
+from nemo2onnx.checkpoint.download import fetch
+from nemo2onnx.checkpoint.hub import fetch_checkpoint
+from nemo2onnx.checks import failures
+from nemo2onnx.cli.export import create_workspace, workspace_of
+from nemo2onnx.config.adding import Source
+from nemo2onnx.config.compose import compose
+from nemo2onnx.config.params import read_params
+from nemo2onnx.errors import UserError
+from nemo2onnx.files import read_json
+from nemo2onnx.parity.long_recordings import long_recordings
+from nemo2onnx.runtime import pieces
+from nemo2onnx.runtime.features import log_mel
+from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.speech import prepare
+from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
+from nemo2onnx.speech.clips import Clip, join_clips, read_clips
+from nemo2onnx.speech.librispeech import sample_rows
+from nemo2onnx.speech.manifest import manifest_line
+from nemo2onnx.speech.words import word_errors, words
+from nemo2onnx.stages.context import Context
+from nemo2onnx.stages.parity import read_subject
+from nemo2onnx.workspace import TEMPLATE
+
+pytestmark = pytest.mark.real
+REFUSED = re.compile(r"The server refused|HTTP 40[134]|no network|secure connection failed|HF_HUB_OFFLINE")
+MODEL_FILES = {"v3": {"encoder.int8.onnx", "decoder.int8.onnx", "joiner.int8.onnx"}, "ctc": {"model.int8.onnx"}}
+only_v3 = pytest.mark.parametrize("real", ["v3"], indirect=True)
+
+
+def downloaded(download):
+    """A refusal skips the tests. Any other failure, such as a wrong hash, fails them."""
+    try:
+        return download()
+    except UserError as error:
+        if not REFUSED.search(str(error)):
+            raise
+        pytest.skip(f"REAL WEIGHTS WERE NOT TESTED, because a download was refused: {error}")
+
+
+@dataclass
+class Real:
+    model: str
+    entry: Entry
+    archive: Path
+    folder: Path  # the archive, unpacked
+    saved: Path  # the files of the Transformers format
+    clips: list[Clip]  # that the export never heard
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("speech")
+    if not (manifest := os.environ.get("NEMO2ONNX_TEST_SPEECH")):
+        corpus = downloaded(
+            lambda: fetch(prepare.CORPUS_URL, folder / "corpus.tar.gz", checksum=prepare.CORPUS_CHECKSUM, advice="")
+        )
+        write_manifest(manifest := folder / "all.jsonl", sample_rows(corpus, folder, 35 * 60))
+    return folder / "export.jsonl", split(Path(manifest), folder / "export.jsonl")
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def real(request, speech, tmp_path_factory):
+    folder, (manifest, clips) = tmp_path_factory.mktemp(request.param), speech
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", os.environ.get("NEMO2ONNX_TEST_CACHE", str(folder / "cache")))
+        try:
+            source = Source.parse(MODELS[request.param], None)
+            create_workspace(workspace := workspace_of(source))
+            hub = compose(TEMPLATE / "conf", []).checkpoints[source.ready].hub
+            saved = downloaded(lambda: fetch_checkpoint(hub, workspace.artifact("downloads"), ""))
+            entry = export(request.param, manifest, folder / "out", ["int8"])["int8"]
+            (archive,) = folder.glob("out/*.tar.bz2")
+            with tarfile.open(archive) as packed:
+                packed.extractall(folder, filter="data")
+            yield Real(request.param, entry, archive, folder / entry.blueprint.name, saved, clips)
+        finally:
+            shutil.rmtree(folder)  # 10 GB
+
+
+def float_paths(real, folder):
+    return real.entry.blueprint.write_models("fp32", folder)
+
+
+def test_the_archive_has_its_published_name_and_files_and_passed_on_its_first_plan(real):
+    name = MODELS[real.model].removeprefix("nvidia/")
+    assert real.archive.name == f"sherpa-onnx-nemo-{name}-int8-non-streaming.tar.bz2"
+    assert {*MODEL_FILES[real.model], "tokens.txt"} <= {path.name for path in real.folder.iterdir()}
+    command(real.archive.parent, "sha256sum", "--check", "SHA256SUMS")
+    assert "0 word errors" in command(real.folder, "nemo2onnx", "verify", ".").stdout
+    manifest = read_json(real.folder / "manifest.json")
+    assert manifest["source"]["repo"] == MODELS[real.model]
+    assert manifest["quantization"]["recipe"] == "fast"
+    assert manifest["gates"]["long recordings"] == "passed"
+    assert manifest["languages"]["tested"] == ["en"]
+    assert len(manifest["languages"]["not_tested"]) == (24 if real.model == "v3" else 0)
+
+
+def test_int8_is_as_accurate_as_float_in_stock_sherpa_onnx(real):
+    count = sum(len(words(clip.text)) for clip in real.clips)
+    with real.entry.remade("fp32") as floats:
+        exact, ours = (errors_by_clip(real.clips, sherpa_texts(f, real.clips)).sum() for f in (floats, real.folder))
+    print(f"{real.model}: float {exact}, int8 {ours} word errors in {count}")
+    assert ours / count < 0.05
+    assert (ours - exact) / count < 0.005
+
+
+def test_the_float_graphs_and_the_archive_give_what_transformers_gives(real, tmp_path):
+    blueprint, model = real.entry.blueprint, load(real.saved)
+    processor = transformers.AutoProcessor.from_pretrained(real.saved)
+    recognizer = Recognizer.load(blueprint.model, blueprint.geometry, float_paths(real, tmp_path))
+    for clip in real.clips[:3]:
+        (frames,), tokens = recognizer.frames(clip), [300, 500]
+        theirs = logits(model, log_mel(clip.samples, blueprint.model.mels, True), tokens)
+        assert relative_error(our_logits(recognizer.heads, frames, tokens), theirs, axis=-1) < 1e-3
+        with torch.inference_mode():
+            generated = model.generate(**processor(clip.samples, sampling_rate=SAMPLE_RATE))
+        (text,) = processor.batch_decode(getattr(generated, "sequences", generated), skip_special_tokens=True)
+        assert recognizer.text(frames) == text.strip() != ""
+
+
+@pytest.mark.parametrize("kind", ["as listed, end to end", "alternating speakers, 1 s pauses"])
+def test_a_long_recording_is_within_a_point_of_its_clips(real, kind):
+    clips, pause = next((clips, pause) for name, clips, pause in recordings(real.clips) if name == kind)
+    result = compare(Model(real.folder), clips, pause)
+    print(f"{real.model}, {kind}: {result}")
+    assert result.joined - result.alone <= 1
+
+
+def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(real, tmp_path):
+    joined = join_clips("joined", real.clips[::4], [1])
+    write_wav(tmp_path / "long.wav", joined.samples)
+    subtitles = command(tmp_path, "nemo2onnx", "transcribe", real.folder, "long.wav", "--srt").stdout
+    cues = [cue.split("\n") for cue in subtitles.strip().split("\n\n")]
+    example = command(tmp_path, sys.executable, real.folder / "example.py", "long.wav").stdout
+    heard = [line for line in example.splitlines() if not line.startswith("real-time factor")]
+    for text in (" ".join(cue[2] for cue in cues), *heard):
+        assert word_errors(joined.text, text) < 0.08 * len(words(joined.text))
+    times = [time for cue in cues for time in cue[1].split(" --> ")]
+    assert times == sorted(times)
+    (tmp_path / "long.jsonl").write_bytes(manifest_line({"audio_filepath": "long.wav", "text": joined.text}))
+    (result,) = json.loads(
+        command(tmp_path, "nemo2onnx", "evaluate", "long.jsonl", real.folder, "--json").stdout
+    ).values()
+    assert result["summary"]["scores"]["all"]["rate"] < 0.08
+
+
+@only_v3
+def test_hotwords_mend_names_that_the_model_misspells(real, tmp_path):
+    """The hotwords are the longer words of the transcripts that it gets wrong without them."""
+    clips = real.clips[:40]
+    files = {graph: str(real.folder / f"{graph}.int8.onnx") for graph in ("encoder", "decoder", "joiner")}
+    recognizer = sherpa_onnx.OfflineRecognizer.from_transducer(
+        **files,
+        tokens=str(real.folder / "tokens.txt"),
+        model_type="nemo_transducer",
+        num_threads=2,
+        decoding_method="modified_beam_search",
+        modeling_unit="bpe",
+        bpe_vocab=str(real.folder / "bpe.vocab"),
+        hotwords_score=2.0,
+    )
+
+    def missed(clip, hotwords=None):
+        stream = recognizer.create_stream(hotwords)
+        stream.accept_waveform(SAMPLE_RATE, clip.samples)
+        recognizer.decode_stream(stream)
+        return {word for word in words(clip.text) if len(word) >= 6} - set(words(stream.result.text))
+
+    before = {clip: wrong for clip in clips if (wrong := missed(clip))}
+    after = [missed(clip, "/".join(f"{w}/{w.title()}" for w in sorted(wrong))) for clip, wrong in before.items()]
+    wanted, left = sum(map(len, before.values())), sum(map(len, after))
+    print(f"Hotwords mended {wanted - left} of {wanted} words")
+    assert left <= wanted / 2 and wanted >= 4
+
+
+@only_v3
+def test_the_gate_on_long_recordings_fails_a_runtime_that_cuts_too_seldom(real, tmp_path, monkeypatch):
+    workspace = real.entry.workspace
+    subject = read_subject(Context(workspace, read_params(workspace.params), real.entry.key, tmp_path))
+    for name, value in {"WHOLE_CLIP": 2000, "CUT_RANGE": (1000, 1900), "LONGEST_PIECE": 0, "MOST_RETRIES": 0}.items():
+        monkeypatch.setattr(pieces, name, value)
+    bundle = Model(real.folder).bundle
+    check = long_recordings(subject, Recognizer.load(bundle.model, bundle.geometry, bundle.graphs))
+    print(check)
+    assert check.verdict == "failed"
+
+
+@only_v3
+def test_the_stock_int8_recipe_fails_the_trial(real, tmp_path):
+    blueprint, workspace = real.entry.blueprint, real.entry.workspace
+    params, trial = (
+        read_params(workspace.params),
+        read_clips(workspace.artifact("speech", blueprint.variant.checkpoint, "trial")),
+    )
+    clips = [clip for index, clip in enumerate(trial) if index < 15 or clip.name in HARD_CLIPS]
+    stock = {graph: real.entry.stock() / f"{graph}.int8.onnx" for graph in ("encoder", "decoder", "joiner")}
+    model, geometry = blueprint.model, blueprint.geometry
+    exact = hear(MeasuredRecognizer(model, geometry, float_paths(real, tmp_path), tmp_path), clips, "float")
+    recognizer = MeasuredRecognizer(model, geometry, stock, tmp_path)
+    failed = failures(try_plan(recognizer, clips, exact, params.gates.int8, params.calibration, True))
+    print(*failed, sep="\n")
+    assert "encoder" in {check.name for check in failed}
