@@ -10,7 +10,6 @@ import onnx
 import pytest
 import soxr
 from damaging import refused, rewrite, tensor
-from onnx import re
 from tiny import write_tiny
 from workspaces import command
 
