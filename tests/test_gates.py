@@ -5,7 +5,6 @@ import shlex
 import shutil
 
 import numpy as np
-import numpy_helper
 import onnx
 import pytest
 import soxr
