@@ -154,6 +154,8 @@ def test_a_hybrids_ctc_branch_is_built_for_both_runtimes_and_a_wrong_decoder_is_
 
     rewrite(empty, "hybrid-ctc-int8", "model.int8.onnx", tensor("ctc.bias", lambda bias: bias * 10))
     assert {"int8 CTC decoder", "int8 weights"} == refused(empty, "hybrid-ctc-int8")[0]
+    remove.run(["hybrid"])
+    assert not list(empty.conf.glob("*/hybrid*"))
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])

@@ -9,6 +9,7 @@ import onnx
 import pytest
 import soxr
 from damaging import refused, rewrite, tensor
+from onnx import numpy_helper
 from tiny import write_tiny
 from workspaces import command
 

@@ -17,7 +17,7 @@ def recording(seed, rate, words=200):
         gain = 0.2 / 4 ** rng.integers(3) if pause > 1 else gain
         pitch = rng.choice(PITCHES)
         parts.append(np.zeros(int(pause * rate)))
-        truth.append((sum(map(len, parts)) / rate, f"▁{pitch}"))
+        truth.append((sum(map(len, parts)) / rate, f"▁note{pitch}hertz"))
         parts.append(gain * np.hanning(len(time)) * sum(np.sin(2 * np.pi * pitch * n * time) / n for n in range(1, 9)))
     samples = np.concatenate(parts)
     return (samples + rng.normal(0, 1e-4 * (seed % 2), len(samples))).astype(np.float32), truth
@@ -31,7 +31,7 @@ def model(rate, heard, skips):
         edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)).reshape(-1, 2)
         pitches = (np.abs(np.fft.rfft(samples[a * size : b * size], rate)).argmax() for a, b in edges)
         names = (min(PITCHES, key=lambda known: abs(known - pitch)) for pitch in pitches)
-        tokens = [(first / 50, f"▁{name}") for (first, _), name in zip(edges, names, strict=True)]
+        tokens = [(first / 50, f"▁note{name}hertz") for (first, _), name in zip(edges, names, strict=True)]
         if skips and len(tokens) > 12:  # all of a long piece, or a stretch in its middle
             return [] if len(tokens) % 2 else tokens[:3] + tokens[9:]
         return tokens
@@ -62,3 +62,33 @@ def test_silence_and_steady_noise_in_a_long_recording_are_not_heard_and_a_short_
         assert [*listener.push(noise[: seconds * 16000]), *listener.finish()] == []
         assert sum(heard) <= most
     assert heard == [20]
+
+
+def hear(samples, recognize, rate=16000):
+    listener = PieceListener(recognize, rate)
+    return [*listener.push(samples), *listener.finish()]
+
+
+def test_a_filler_word_that_only_a_retry_finds_is_not_kept():
+    samples = recording(0, 16000, words=30)[0][: 15 * 16000]
+    assert (
+        hear(samples, lambda clip: [] if len(clip) == len(samples) else [(0.1, "▁Oh"), (0.3, "▁oh."), (0.5, "▁Yeah")])
+        == []
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_clicks_in_digital_silence_odd_rates_and_any_token_times_give_tokens_in_order(seed):
+    rng, rate = np.random.default_rng(seed), [4000, 16000, 44100][seed % 3]
+    click = np.zeros(int(rng.uniform(5, 30) * rate), np.float32)
+    click[rng.integers(len(click))] = 2**-15
+    speech = recording(seed, rate, words=25)[0]
+    samples = np.concatenate([speech, click, speech, np.zeros(20 * rate, np.float32), speech[rate // 4 :][: seed**2]])
+
+    def recognize(clip):
+        assert len(clip) >= rate // 50
+        times = np.cumsum(rng.choice([0.08, 0.96, 1.04, 1.12, 3], 40))
+        return [(time, f"▁word{index}long") for index, time in enumerate(times[times < len(clip) / rate - 0.04])]
+
+    times = [time for time, _ in hear(samples, recognize, rate)]
+    assert times == sorted(times) != []

@@ -12,6 +12,7 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sherpa_onnx
 import torch
@@ -172,6 +173,14 @@ def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(r
         command(tmp_path, "nemo2onnx", "evaluate", "long.jsonl", real.folder, "--json").stdout
     ).values()
     assert result["summary"]["scores"]["all"]["rate"] < 0.08
+
+
+def test_a_tune_before_the_speech_adds_no_word(real):
+    time, model, clip = np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE, Model(real.folder), real.clips[0]
+    notes = (sum(np.sin(2 * np.pi * n * hz * time) / n for n in range(1, 6)) for hz in [220, 262, 330, 294] * 4)
+    tune = np.concatenate([0.08 * np.exp(-5 * time) * note for note in notes]).astype(np.float32)
+    assert model.transcribe(tune).text == ""
+    assert words(model.transcribe(np.concatenate([tune, clip.samples])).text)[0] == words(clip.text)[0]
 
 
 @only_v3

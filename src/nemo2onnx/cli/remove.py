@@ -4,6 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
+from nemo2onnx.config.adding import CTC_TIER
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
 from nemo2onnx.errors import UserError
@@ -22,6 +23,8 @@ def run(workspace: Workspace, checkpoints: list[str]) -> None:
             f"There is no checkpoint {unknown[0]}. This workspace has: {', '.join(conf.checkpoints) or 'none'}"
         )
     removed = {keys[name] for name in checkpoints}
+    branches = {f"{key}-{CTC_TIER}" for key in removed}  # `add` writes one beside a hybrid
+    removed |= {key for key, checkpoint in conf.checkpoints.items() if checkpoint.ctc_branch and key in branches}
     files = [workspace.conf / "checkpoint" / f"{key}.yaml" for key in sorted(removed)]
     variants = {key: variant for key, variant in conf.variants.items() if variant.checkpoint in removed}
     files += [workspace.conf / "variant" / f"{key}.yaml" for key in variants]

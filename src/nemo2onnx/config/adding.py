@@ -19,10 +19,11 @@ from nemo2onnx.config.presets import preset_variants
 from nemo2onnx.config.settings import Conf
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import expand_home
-from nemo2onnx.speech.sources import foreign_rows
+from nemo2onnx.speech.words import language_code
 from nemo2onnx.workspace import TEMPLATE, Workspace
 
 CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
+USUAL_LANGUAGES = ["de", "es", "hi", "ru"]  # to test a model with prompts in, if its card names none
 CTC_TIER = "ctc"  # a hybrid's CTC branch
 
 
@@ -149,7 +150,8 @@ def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
     languages = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
     languages = [name for name in languages if re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", name)]
     if prompts:
-        languages = sorted({row.language for row in foreign_rows()} & set(prompts))
+        prompted = set(map(language_code, prompts))
+        languages = [name for name in languages or USUAL_LANGUAGES if language_code(name) in prompted]
     return settings | ({"languages": languages} if languages else {})
 
 

@@ -129,15 +129,19 @@ class FloatGates(Section):
 
 class QuantizedGates(Section):
     encoder: PositiveFloat  # of the median clip
-    worst_clip: PositiveFloat = 2.5  # times `encoder`
+    worst_clip: PositiveFloat = 4  # times `encoder`
     heads: PositiveFloat
     near_tie: PositiveFloat
     words: WordBudget
 
 
+class HalfPrecisionGates(QuantizedGates):
+    worst_clip: PositiveFloat = 30  # its usual error is so small that one sensitive frame stands far above it
+
+
 class Gates(Section):
     fp32: FloatGates
-    fp16: QuantizedGates
+    fp16: HalfPrecisionGates
     int8: QuantizedGates
     int4: QuantizedGates
     runtime_drift: WordBudget

@@ -11,6 +11,7 @@ from nemo2onnx.release.bundle import Blueprint
 
 # No checkpoint, speech or plan should fail these.
 EXACT_GATES = ("features", "fp32", "metadata", "token table", "graphs run", "example runs", "mixed set runs")
+REAL_RELATIVE_LIMIT = 0.001  # as in the conf/ that ships. An older workspace has a stricter one.
 
 
 def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str]) -> str:
@@ -20,6 +21,8 @@ def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str
             "Give transcribed speech in the model's own language: pass a NeMo manifest to `nemo2onnx export` as "
             "--speech, or set `speech` in the model's file in conf/checkpoint/."
         )
+    if check.name == "fp32 encoder, relative" and check.figure <= REAL_RELATIVE_LIMIT:
+        return f"Right builds reach that. Set gates.fp32.relative to {REAL_RELATIVE_LIMIT} in conf/config.yaml."
     if check.name.startswith(EXACT_GATES) or check.name.endswith(" weights"):
         return (
             "The cause is in nemo2onnx or its install, not in your model. Run `pip check`, and install nemo2onnx anew "
@@ -36,7 +39,7 @@ def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str
     if check.name == LONG_RECORDINGS:
         return (
             "This model loses words in long recordings. If you give it only single utterances, accept that with: "
-            + command_with("++gates.long_recordings={share:1,floor:3}")
+            + command_with("++gates.long_recordings={share: 1, floor: 3}")
         )
     if blueprint.plan and blueprint.plan.recipe != RECIPES[blueprint.precision][-1]:
         override = f"++checkpoints.{blueprint.variant.checkpoint}.safer_plan=true"

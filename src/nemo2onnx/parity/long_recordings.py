@@ -1,5 +1,6 @@
 """The gate that a long recording loses no words: clips joined end to end against the same clips one by one."""
 
+import math
 from itertools import accumulate
 
 from tqdm import tqdm
@@ -14,7 +15,7 @@ from nemo2onnx.speech.words import words
 
 LONG_RECORDINGS = "long recordings"
 PAUSES = (0, 1, 0.3)  # seconds between the clips, in turn
-STREAMED_SECONDS = 60  # short steps are slow at full size
+LEAST_SECONDS = 60  # and all that a streaming tier hears, because short steps are slow at full size
 
 
 def long_recordings(subject: Subject, recognizer: Recognizer) -> Check:
@@ -24,16 +25,17 @@ def long_recordings(subject: Subject, recognizer: Recognizer) -> Check:
     blueprint, clips = subject.blueprint, read_clips(subject.speech / "joined")
     if blueprint.geometry.mode != "offline":
         starts = accumulate((clip.seconds for clip in clips), initial=0.0)
-        clips = [clip for clip, start in zip(clips, starts, strict=False) if start < STREAMED_SECONDS]
+        clips = [clip for clip, start in zip(clips, starts, strict=False) if start < LEAST_SECONDS]
     alone = {
         clip.name: transcribe_clip(recognizer, clip) for clip in tqdm(clips, LONG_RECORDINGS, leave=False, disable=None)
     }
     if blueprint.checkpoint.kind == "real" and blueprint.precision == "fp32":  # the others have had their trial
         refuse_unknown_speech(clips, alone)
+    clips *= math.ceil(LEAST_SECONDS / sum(clip.seconds for clip in clips))  # or nothing would be cut
     joined = join_clips("joined", clips, PAUSES)
     before, after, by_chance = added_errors(
         [joined],
-        {joined.name: " ".join(alone.values())},
+        {joined.name: " ".join(alone[clip.name] for clip in clips)},
         {joined.name: transcribe_clip(recognizer, joined)},
         subject.noise_deviations,
     )

@@ -29,6 +29,9 @@ TOKEN_LENGTH = 20  # after a token's time, the speech may still be that token's
 MISSED_VOICE = 25  # this much between two tokens is heard again
 DIP = 10  # what is heard again starts and ends in the quietest stretch of this length
 MOST_RETRIES = 3
+SHORTEST_TO_HALVE = 4 * SECOND
+# Pressed on a hum or a tune, a model gives "Oh" or "Yeah". So a retry that finds fewer letters has found nothing.
+LEAST_LETTERS = 9
 
 BANDS_HZ = (100, 400, 800, 1400, 2200, 3400)  # where each starts
 HIGHEST_HZ = 5000
@@ -81,8 +84,9 @@ class PieceListener:
             end = end or (len(sound.is_sound) if is_rest else sound.quietest(*CUT_RANGE, SHORT_PAUSE))
             # Digital silence is left off the piece's ends, as it would skew the normalisation of the model's features.
             (sounding,) = np.nonzero(held[: end * self._frame])
-            first = int(sounding[0]) // self._frame
-            tokens = self._hear(held[first * self._frame : sounding[-1] + 1], self._start + first, MOST_RETRIES)
+            if len(sounding) >= self._frame:
+                first = int(sounding[0]) // self._frame
+                tokens = self._hear(held[first * self._frame : sounding[-1] + 1], self._start + first, MOST_RETRIES)
         self._packets = [held[end * self._frame :]]
         self._held = len(self._packets[0])
         self._start += end
@@ -91,6 +95,8 @@ class PieceListener:
     def _hear(self, samples: Samples, start: int, retries: int) -> list[Token]:
         """The tokens of a piece that starts at the frame `start`, with those of the speech that it missed."""
         heard = self._recognize(samples)
+        if retries < MOST_RETRIES and _letters(heard) < LEAST_LETTERS:
+            heard = []
         tokens = [(self._seconds(start) + time, text) for time, text in heard]
         for first, end in Sound(samples, self._rate).missed(heard) if retries else ():
             found = self._hear(samples[first * self._frame : end * self._frame], start + first, retries - 1)
@@ -109,7 +115,7 @@ class Sound:
         size = rate // SECOND
         windows = sliding_window_view(np.pad(samples, size), 3 * size)[::size] * np.hanning(3 * size)
         power = np.square(np.abs(np.fft.rfft(windows, 4 * size)[:, : _bin(HIGHEST_HZ)]))
-        bands = np.add.reduceat(power, [_bin(hz) for hz in BANDS_HZ], axis=1) + 1e-9
+        bands = np.add.reduceat(power, [_bin(hz) for hz in BANDS_HZ if hz < rate / 2], axis=1) + 1e-9
         levels = 10 * np.log10(_around(bands, 2).mean(axis=-1))
         # The least level nearby, and then the greatest of those: a change in the background is floor, not sound.
         floors = _around(_around(levels, NEIGHBOURHOOD).min(axis=-1), NEIGHBOURHOOD).max(axis=-1)
@@ -138,14 +144,16 @@ class Sound:
         length = len(self.is_voice)
         times = [round(time * SECOND) for time, text in tokens if _is_spoken(text)]
         if not times:
-            if self.is_voice.sum() >= 2 * MISSED_VOICE:
+            if self.is_voice.sum() >= 2 * MISSED_VOICE and length >= SHORTEST_TO_HALVE:
                 middle = self.quietest(length // 4, length - length // 4, SHORT_PAUSE)
                 yield from ((0, middle), (middle, length))
             return
         for before, after in zip([-TOKEN_LENGTH, *times], [*times, length], strict=True):
             if self.is_voice[before + TOKEN_LENGTH : after].sum() >= MISSED_VOICE:
                 first = 0 if before < 0 else self.quietest(before + 4, before + 2 * TOKEN_LENGTH, DIP)
-                yield first, length if after == length else self.quietest(after - TOKEN_LENGTH, after + 1, DIP)
+                end = length if after == length else self.quietest(after - TOKEN_LENGTH, after + 1, DIP)
+                if end - first >= MISSED_VOICE:
+                    yield first, end
 
 
 def _periodicity(power: NDArray[Any]) -> NDArray[Any]:
@@ -172,6 +180,12 @@ def _next_word(tokens: list[Token], time: float) -> int:
     """The index of the first token from `time` on that is no punctuation, which may come long after its word."""
     words = (index for index, (start, text) in enumerate(tokens) if start >= time and _is_spoken(text))
     return next(words, len(tokens))
+
+
+def _letters(tokens: list[Token]) -> int:
+    """In its different words. They are counted in UTF-8 bytes, so that a Chinese character weighs as a syllable."""
+    text = "".join(char for _, text in tokens for char in text.lower() if _is_spoken(char))
+    return sum(len(word.encode()) for word in set(text.replace("▁", " ").split()))
 
 
 def _is_spoken(text: str) -> bool:

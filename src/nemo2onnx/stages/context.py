@@ -28,10 +28,12 @@ class Context:
         return Architecture(**read_json(self.workspace.artifact("architectures", checkpoint, "architecture.json")))
 
     def command_with(self, override: str) -> str:
-        """The command that makes this build again with one more Hydra override."""
+        """The command that makes this build again with one more Hydra override, and how to make that last."""
         if export := os.environ.get(EXPORT_VARIABLE):
             return f"{export} --set {shlex.quote(override)}"
-        return shlex.join(["nemo2onnx", "build", self.key, *self.params.overrides, override])
+        command = shlex.join(["nemo2onnx", "build", self.key, *self.params.overrides, override])
+        setting, _, value = override.lstrip("+").partition("=")
+        return f"{command}\nThat lasts for one command. To keep it, set {conf_key(setting.split('.'))} to {value}."
 
     def source(self, checkpoint: str) -> dict[str, str]:
         """Where the checkpoint came from, as an archive's manifest records it."""
