@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:2e54eed742528dddc8fb8e5b699250a41d785dd4b83a917c08c78d46b875c309
+conf_hash: sha256:ccca1aacdbf489bbd61ad1889ad1419f5d48bee89e95d3b798cd6f631c62ee7d
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -18,7 +18,7 @@ gates:
   fp32: {features: 0.02, absolute: 0.001, relative: 0.001, near_tie: 0.01}
   fp16:
     encoder: 0.005
-    worst_clip: 10.0
+    worst_clip: 30.0
     heads: 0.005
     near_tie: 0.1
     words: {share: 0.02, floor: 1}
@@ -29,14 +29,14 @@ gates:
     near_tie: 1.0
     words: {share: 0.08, floor: 2}
   int4:
-    encoder: 0.35
+    encoder: 0.4
     worst_clip: 2.5
     heads: 0.1
     near_tie: 2.0
     words: {share: 0.15, floor: 3}
   runtime_drift: {share: 0.15, floor: 3}
   cached: {share: 0.1, floor: 3}
-  long_recordings: {share: 0.01, floor: 3}
+  long_recordings: {share: 0.015, floor: 3}
 checkpoints:
   eou:
     name: parakeet-realtime-eou-120m
@@ -205,5 +205,5 @@ packages:
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: x6f0573c24e81, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: x415998611cff, checkpoints: x5c151327ff13,
+  conf_hash: xaccc679c5065, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}

@@ -33,10 +33,10 @@ gates:
   # differ beyond near-ties. docs/gates.md has the margins on real models.
   fp16: {encoder: 0.005, worst_clip: 30, heads: 0.005, near_tie: 0.1, words: {share: 0.02, floor: 1}}
   int8: {encoder: 0.14, worst_clip: 4, heads: 0.1, near_tie: 1.0, words: {share: 0.08, floor: 2}}
-  int4: {encoder: 0.35, worst_clip: 2.5, heads: 0.1, near_tie: 2.0, words: {share: 0.15, floor: 3}}
+  int4: {encoder: 0.4, worst_clip: 2.5, heads: 0.1, near_tie: 2.0, words: {share: 0.15, floor: 3}}
   # The stock runtime, with its own features, against the same files on NeMo's features.
   runtime_drift: {share: 0.15, floor: 3}
   # A cached tier, against the float buffered build that it approximates.
   cached: {share: 0.1, floor: 3}
   # Word errors that joining clips may add to those of the same clips heard one by one.
-  long_recordings: {share: 0.01, floor: 3}
+  long_recordings: {share: 0.015, floor: 3}

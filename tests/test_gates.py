@@ -80,7 +80,7 @@ def test_a_shifted_token_table(sandbox):
     *pieces, blank = (line.split()[0] for line in path.read_text("utf-8").splitlines())
     shifted = [*pieces[1:], pieces[0], blank]
     path.write_text("".join(f"{piece} {index}\n" for index, piece in enumerate(shifted)), "utf-8")
-    assert refused(sandbox, "unified-offline-int8")[0] == {"token table", "example text", "mixed set text"}
+    assert refused(sandbox, "unified-offline-int8")[0] == {"token table", "example text"}
 
 
 @pytest.mark.parametrize(
@@ -252,3 +252,10 @@ def test_a_bundle_whose_gates_failed_or_never_ran_is_run_only_on_request(sandbox
         "failed the gate `example runs`" in command(bundle, "nemo2onnx", "transcribe", ".", sample, check=False).stdout
     )
     assert command(bundle, "nemo2onnx", "transcribe", ".", sample, "--allow-unverified").stdout == f"{text}\n"
+
+
+def test_int4s_wider_limits_still_refuse_a_broken_encoder(sandbox):
+    sandbox.configure(request=[key := "eou-160ms-int4"])
+    sandbox.make(key, start="calibrate")
+    rewrite(sandbox, key, "encoder.int4.onnx", replace_input("cache_last_time"))
+    assert "int4 encoder" in refused(sandbox, key)[0]

@@ -25,7 +25,7 @@ def before():
     [
         ("release/bzip2.py", "PIECE_BYTES = 1", {"package"}),
         ("graph/convert.py", "BATCH_NORM_EPSILON = 1", {"convert"}),
-        ("calibrate/choose.py", "RECIPES['int8'] = ()", {"calibrate"}),
+        ("calibrate/choose.py", "RECIPES['int8'] = ()", {"calibrate", "parity"}),
         ("release/data/sherpa.py.jinja", "", {"metadata"}),
         ("standins/data/eou.nemo", "", {"download"}),
         ("cli/main.py", "def main(): pass", set()),

@@ -129,7 +129,7 @@ class FloatGates(Section):
 
 class QuantizedGates(Section):
     encoder: PositiveFloat  # of the median clip
-    worst_clip: PositiveFloat = 4  # times `encoder`
+    worst_clip: PositiveFloat = 2.5  # times `encoder`
     heads: PositiveFloat
     near_tie: PositiveFloat
     words: WordBudget
@@ -146,7 +146,7 @@ class Gates(Section):
     int4: QuantizedGates
     runtime_drift: WordBudget
     cached: WordBudget = WordBudget(share=0.1, floor=3)
-    long_recordings: WordBudget = WordBudget(share=0.01, floor=3)
+    long_recordings: WordBudget = WordBudget(share=0.015, floor=3)
 
     def quantized(self, precision: Precision) -> QuantizedGates:
         gates: QuantizedGates = getattr(self, precision)

@@ -16,7 +16,7 @@ PARITY_MEMORY = {"fp32": 1.6, "fp16": 3.3, "int8": 1.25, "int4": 1.25}
 # Whatever the checkpoint. With less, these libraries fail while loading, in ways that name no cause.
 NEMO_BYTES, RUNTIME_BYTES = 650e6, 200e6
 COMPRESSED = 0.85  # an archive, as a share of its weights
-SHIPPED_SPEECH_BYTES, OTHER_SPEECH_BYTES, REFERENCE_BYTES = 14e6, 53e6, 6e6
+SHIPPED_SPEECH_BYTES, OTHER_SPEECH_BYTES, REFERENCE_BYTES = 22e6, 65e6, 8e6
 
 
 @dataclass(frozen=True)

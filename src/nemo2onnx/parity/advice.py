@@ -30,7 +30,7 @@ def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str
         )
     if check.name == against_buffered.NAME:
         return "This model does not bear the approximation. Build its buffered tier: the same name without `-cached`."
-    if check.name in ("example text", "mixed set text"):
+    if check.name == "example text":
         return (
             "The stock runtime computes other features than NeMo, and this model hears other words with them. Try "
             "example.py on your own audio. If its text will do, allow more: "

@@ -16,6 +16,8 @@ CALL_COST = 20  # reading the weights costs a call as much as this many frames d
 SAMPLED_WINDOWS = 2
 SAMPLED_STEPS = 12
 SKETCH_WIDTH = 16
+# Of one clip. Buffered windows overlap so much that the long clip's would fill hundreds of MB. Its text is still whole.
+MOST_COMPARED_FRAMES = 6000
 
 
 @dataclass(frozen=True)

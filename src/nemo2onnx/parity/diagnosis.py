@@ -6,7 +6,7 @@ import numpy as np
 
 from nemo2onnx.arrays import Array, relative_error
 from nemo2onnx.graph.conformer import layer_outputs
-from nemo2onnx.parity.cases import Case, sketch
+from nemo2onnx.parity.cases import MOST_COMPARED_FRAMES, Case, sketch
 from nemo2onnx.parity.subject import Subject
 from nemo2onnx.runtime.encoder import encode
 from nemo2onnx.runtime.probe import Probe
@@ -24,6 +24,7 @@ def diagnose(subject: Subject, encoder: Path, case: Case, limit: float, worst_fr
     )
     counts = list(map(len, encode(probe, case.windows)))
     ours = np.concatenate([call[:, :count] for call, count in zip(calls, counts, strict=True)], axis=1)
+    ours = ours[:, :MOST_COMPARED_FRAMES]
     theirs = subject.expected(case, "layers")[:, : ours.shape[1]]
     errors = [relative_error(a, b, axis=1 if worst_frame else None) for a, b in zip(ours, theirs, strict=True)]
     before = [np.inf, *errors[:-1]]

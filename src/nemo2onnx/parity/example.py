@@ -49,9 +49,9 @@ def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, 
 
 
 def example_gate(
-    subject: Subject, name: str, folder: Path, clips: list[Clip], ours: Mapping[str, str]
+    subject: Subject, name: str, folder: Path, clips: list[Clip], expected: Mapping[str, str]
 ) -> tuple[list[Check], Run | None]:
-    """`ours` is this build's text on NeMo's features, so what differs is the runtime and its front end alone.
+    """Compare the example's text with `expected`. If that is ours, the runtime and its front end alone differ.
 
     The bundle's own sample is always run, and compared only if it is among `clips`.
     """
@@ -65,7 +65,7 @@ def example_gate(
         return [Check(f"{name} runs", 0), Check.needs_text(f"{name} text")], run
     return [
         Check(f"{name} runs", 0),
-        compare_texts(f"{name} text", clips, ours, run.texts, subject.gates.runtime_drift),
+        compare_texts(f"{name} text", clips, expected, run.texts, subject.gates.runtime_drift),
     ], run
 
 

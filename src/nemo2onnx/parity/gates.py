@@ -100,10 +100,12 @@ def _run_examples(
             "slower_than_real_time": run.real_time_factor > 1,
             "sample_text": run.texts["sample"] if subject.has_text else None,
         }
-    if floats is not packed and not subject.blueprint.model.is_ctc:
-        folder = mixed_set(subject, packed, floats)
-        spoken = [clip for clip in subject.whole_clips if outputs.texts[clip.name]] or subject.whole_clips
-        findings.checks += example_gate(subject, "mixed set", folder, spoken[:1], outputs.texts)[0]
+    if run and floats is not packed and not subject.blueprint.model.is_ctc:
+        # Against the example's own text, so that the runtime's front end is the same on both sides.
+        spoken = [clip for clip in subject.whole_clips if run.texts[clip.name]] or subject.whole_clips
+        findings.checks += example_gate(
+            subject, "mixed set", mixed_set(subject, packed, floats), spoken[:1], run.texts
+        )[0]
 
 
 def _diagnosis(subject: Subject, checks: list[Check], float_encoder: Path, packed_encoder: Path) -> dict[str, object]:

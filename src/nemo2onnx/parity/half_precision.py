@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from nemo2onnx.checks import Check, compare_frames
+from nemo2onnx.parity.cases import MOST_COMPARED_FRAMES
 from nemo2onnx.parity.subject import Outputs, Subject
 from nemo2onnx.quantize.true_rounding import with_true_rounding
 
@@ -16,6 +17,6 @@ def float16_arithmetic(subject: Subject, packed: Mapping[str, Path], exact: Outp
     for case in subject.spoken:
         # A buffered tier's windows stand alone, so a few of them do.
         windows = case.windows[:8] if subject.blueprint.geometry.mode == "buffered" else case.windows
-        frames[case.clip.name] = recognizer.encode(windows)[0].states
+        frames[case.clip.name] = recognizer.encode(windows)[0].states[:MOST_COMPARED_FRAMES]
     expected = {name: exact.states[name][: len(values)] for name, values in frames.items()}
     return compare_frames("fp16 arithmetic", frames, expected, subject.gates.fp16)

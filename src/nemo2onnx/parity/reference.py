@@ -15,7 +15,7 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_json
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.parity.cached_scheme import cached_scheme
-from nemo2onnx.parity.cases import Case, sketch
+from nemo2onnx.parity.cases import MOST_COMPARED_FRAMES, Case, sketch
 from nemo2onnx.runtime.replay import predictor_inputs
 from nemo2onnx.runtime.windows import Window, new_frames
 
@@ -28,10 +28,14 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
             nemo.set_inference_prompt(case.clip.language)  # without one, NeMo skips the prompt without a word
         with _layer_sketches(nemo, geometry.step if geometry.mode == "cached" else None) as layers:
             outputs = encode(nemo, geometry, case.windows)
-        arrays: dict[str, Array] = {"features": _features(nemo, case.clip.samples), "frames": np.concatenate(outputs)}
-        arrays["layers"] = np.stack([np.concatenate(sketches) for sketches in layers])
+        frames = np.concatenate(outputs)
+        arrays: dict[str, Array] = {
+            "features": _features(nemo, case.clip.samples),
+            "frames": frames[:MOST_COMPARED_FRAMES],
+        }
+        arrays["layers"] = np.stack([np.concatenate(sketches)[:MOST_COMPARED_FRAMES] for sketches in layers])
         if case.whole:
-            frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else arrays["frames"]
+            frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else frames
             arrays["decisions"] = np.array(greedy(nemo, frames), np.int64)
         if case.clip.name == "long" and not model.is_ctc:
             arrays |= _heads(nemo, *predictor_inputs(model, arrays["frames"]))

@@ -12,7 +12,7 @@ from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.calibrate.measured import MeasuredRecognizer
 from nemo2onnx.calibrate.understood import unknown_languages
 from nemo2onnx.config.settings import Gates
-from nemo2onnx.parity.cases import Case
+from nemo2onnx.parity.cases import MOST_COMPARED_FRAMES, Case
 from nemo2onnx.release.bundle import Blueprint
 from nemo2onnx.runtime.replay import exercise, replayed
 from nemo2onnx.runtime.search import Heads, text_of
@@ -82,7 +82,7 @@ class Subject:
 class Outputs:
     """Small enough to keep once the encoder is unloaded, so that only one encoder is in memory at a time."""
 
-    frames: dict[str, Floats]  # by clip: every valid frame of every window
+    frames: dict[str, Floats]  # by clip: the valid frames of its windows
     states: dict[str, Floats]  # the same at the end of the conformer
     new_frames: dict[str, Floats]  # by whole clip: the frames that a search reads
     texts: dict[str, str]  # by whole clip
@@ -97,7 +97,8 @@ def run_cases(subject: Subject, recognizer: MeasuredRecognizer, label: str) -> O
     outputs = Outputs({}, {}, {}, {}, recognizer.heads, exercised)
     for case in tqdm(subject.all_cases, label, leave=False, disable=None):
         name, (encoding,) = case.clip.name, recognizer.encode(case.windows)
-        outputs.frames[name], outputs.states[name] = encoding.frames, encoding.states
+        outputs.frames[name] = encoding.frames[:MOST_COMPARED_FRAMES].copy()
+        outputs.states[name] = encoding.states[:MOST_COMPARED_FRAMES].copy()
         if case.whole:
             outputs.new_frames[name] = encoding.new_frames
             outputs.texts[name] = recognizer.text_of_clip(case.clip, encoding.new_frames)
