@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from nemo2onnx.calibrate.understood import unknown_languages
 from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.evaluate.results import ClipResult, Score
+from nemo2onnx.evaluate.results import ClipResult, Evaluation, Score, scores
 from nemo2onnx.files import read_json, without_symlinks, write_json
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.stream import transcribe_clip
@@ -28,16 +29,22 @@ def run(context: Context) -> None:
         speech += " with shipped synthetic clips in other languages"
     bundle = without_symlinks(workspace.artifact("bundles", key), context.scratch)
     evaluation = evaluate(bundle, rows, speech, threads=1)
-    if own := evaluation.summary.scores.get("all"):
-        evaluation.summary.float_score = own if build.precision == "fp32" else _float_score(context, folder)
+    if evaluation.summary.scores:  # a twin has none
+        _add_float_score(context, evaluation, folder)
     # Transcripts may be private, so they stay out of the metrics, which Git tracks.
     write_json(workspace.artifact("evaluation", f"{key}.json"), evaluation.summary.model_dump())
     details = {"files": read_json(workspace.parity(key))["files"], "evaluation": evaluation.model_dump()}
     write_json(workspace.artifact("evaluation", f"{key}.clips.json"), details)
 
 
-def _float_score(context: Context, speech: Path) -> Score:
-    blueprint = read_blueprint(context)
+def _add_float_score(context: Context, evaluation: Evaluation, speech: Path) -> None:
+    """A language that a real model does not know keeps its own score, and is left out of both totals."""
+    blueprint, clips = read_blueprint(context), read_clips(speech)
     paths = blueprint.write_models("fp32", context.scratch / "float")
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, paths)
-    return Score.of([ClipResult.of(clip, transcribe_clip(recognizer, clip)) for clip in read_clips(speech)])
+    texts = {clip.name: transcribe_clip(recognizer, clip) for clip in clips}
+    unknown = unknown_languages(clips, texts) if blueprint.checkpoint.kind == "real" else set()
+    known = [clip for clip in clips if clip.language not in unknown] or clips
+    languages = {clip.language for clip in known}
+    evaluation.summary.scores |= scores([clip for clip in evaluation.clips if clip.language in languages])
+    evaluation.summary.float_score = Score.of([ClipResult.of(clip, texts[clip.name]) for clip in known])
