@@ -40,7 +40,8 @@ pytest: install
 test-slow: install
 	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 5 -m slow
 
-# NVIDIA's two real checkpoints, from their hub ids: 5 GB to download, 25 GB of disk and 12 GB of memory.
+# NVIDIA's two real checkpoints, from their hub ids: 5 GB to download, 15 GB of disk, and 15 GB of memory
+# for the stock export that they are compared with.
 # NEMO2ONNX_TEST_SPEECH may name a NeMo manifest of LibriSpeech clips. Otherwise some are downloaded.
 test-real: install
 	"$(BIN)/pytest" -m real -rsP --durations 10 tests/test_real_weights.py

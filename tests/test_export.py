@@ -116,7 +116,8 @@ def test_only_an_archive_that_this_export_delivered_is_replaced(tmp_path):
 
 
 def test_an_empty_workspace_builds_only_what_is_added_and_forgets_what_is_removed(empty, tmp_path, capsys):
-    assert "nothing to build" in command(empty.root, "nemo2onnx", "build", check=False).stdout
+    for way in (["nemo2onnx", "build"], ["dvc", "repro"]):
+        assert "nothing to build" in command(empty.root, *way, check=False).stdout
     add.run("nvidia/parakeet-tdt-0.6b-v3", None, None)  # its ready config needs no network
     for name in ("mine", "mine-2"):
         add.run(str(UNIFIED), name, None)

@@ -3,9 +3,8 @@
 from nemo2onnx.cli.pipeline import make
 from nemo2onnx.config.builds import Extras, matching
 from nemo2onnx.config.compose import compose
-from nemo2onnx.errors import UserError
 from nemo2onnx.guard.lock import owning_workspace
-from nemo2onnx.stages.configure import configure
+from nemo2onnx.stages.configure import configure, refuse_without_builds
 from nemo2onnx.workspace import Workspace
 
 
@@ -16,6 +15,5 @@ def run(workspace: Workspace, arguments: list[str]) -> None:
     asked = matching(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])
     extras.requested.update(asked)
     params = configure(workspace, conf, overrides, extras)
-    if not params.builds:
-        raise UserError("This workspace has nothing to build. Add a model with `nemo2onnx add`, or name a build.")
+    refuse_without_builds(params)
     make(workspace, params, asked or list(params.builds), pack=True)

@@ -44,6 +44,7 @@ def run(workspace: Workspace) -> None:
     # DVC expanded the stages from the old files before this one ran.
     if (workspace.root / "dvc.yaml").read_bytes() != wiring:
         raise UserError("dvc.yaml now matches the installed nemo2onnx. Run the same command again.")
+    refuse_without_builds(params)
     after = params.model_dump(mode="json")
     if any(before.get(section) != after[section] for section in DERIVED):
         raise UserError("The set of builds has changed, and params.yaml now says so. Run the same command again.")
@@ -62,6 +63,11 @@ def configure(
         print(f"Brought up to date with the installed nemo2onnx: {', '.join(updated)}")
     refresh_listing(workspace, params)
     return params
+
+
+def refuse_without_builds(params: Params) -> None:
+    if not params.builds:
+        raise UserError("This workspace has nothing to build. Add a model with `nemo2onnx add`, or name a build.")
 
 
 def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -> Params:
