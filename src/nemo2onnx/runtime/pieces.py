@@ -69,24 +69,23 @@ class PieceListener:
             yield from self._next_piece()
 
     def _next_piece(self) -> list[Token]:
-        """Take a silence or a piece off the start of what is held."""
+        """Take a piece off the start of what is held. A long silence before it is not heard."""
         held = self._packets[0] if len(self._packets) == 1 else np.concatenate(self._packets)
         is_rest = len(held) <= WHOLE_CLIP * self._frame
         sound = Sound(held[: WHOLE_CLIP * self._frame], self._rate)
+        length = len(sound.is_sound)
         silence = int(np.append(sound.is_sound, True).argmax())
-        tokens: list[Token] = []
-        if is_rest and not sound.is_sound.any():
-            end = silence
-        elif silence > LONG_PAUSE:
-            end = silence - KEPT_SILENCE
-        else:
-            end = sound.long_pause(needs_voice_after=is_rest)
-            end = end or (len(sound.is_sound) if is_rest else sound.quietest(*CUT_RANGE, SHORT_PAUSE))
-            # Digital silence is left off the piece's ends, as it would skew the normalisation of the model's features.
-            (sounding,) = np.nonzero(held[: end * self._frame])
-            if len(sounding) >= self._frame:
-                first = int(sounding[0]) // self._frame
-                tokens = self._hear(held[first * self._frame : sounding[-1] + 1], self._start + first, MOST_RETRIES)
+        first = silence - KEPT_SILENCE if silence > LONG_PAUSE else 0
+        if is_rest and silence == length:
+            first = end = length
+        elif not (end := sound.long_pause(needs_voice_after=is_rest)):
+            end = first or (length if is_rest else sound.quietest(*CUT_RANGE, SHORT_PAUSE))
+        # Digital silence is left off the piece's ends, as it would skew the normalisation of the model's features.
+        sounding = first * self._frame + np.flatnonzero(held[first * self._frame : end * self._frame])
+        tokens = []
+        if len(sounding) >= self._frame:
+            first = int(sounding[0]) // self._frame
+            tokens = self._hear(held[first * self._frame : sounding[-1] + 1], self._start + first, MOST_RETRIES)
         self._packets = [held[end * self._frame :]]
         self._held = len(self._packets[0])
         self._start += end
@@ -113,7 +112,7 @@ class Sound:
 
     def __init__(self, samples: Samples, rate: int) -> None:
         size = rate // SECOND
-        windows = sliding_window_view(np.pad(samples, size), 3 * size)[::size] * np.hanning(3 * size)
+        windows = sliding_window_view(np.pad(samples, size), 3 * size)[::size] * np.hanning(3 * size).astype(np.float32)
         power = np.square(np.abs(np.fft.rfft(windows, 4 * size)[:, : _bin(HIGHEST_HZ)]))
         bands = np.add.reduceat(power, [_bin(hz) for hz in BANDS_HZ if hz < rate / 2], axis=1) + 1e-9
         levels = 10 * np.log10(_around(bands, 2).mean(axis=-1))
@@ -132,7 +131,10 @@ class Sound:
         is_pause &= (voice >= LEAST_VOICE) & (self._quiet >= SPEECH_RANGE_DB)
         if needs_voice_after:
             is_pause &= voice[-1] - voice >= LEAST_VOICE
-        return int(is_pause[: LONGEST_PIECE + 1].argmax())
+        place = int(is_pause[: LONGEST_PIECE + 1].argmax())
+        # A breath may come before the silence. It stays with this piece, or the next would have to hear the silence.
+        is_silent = ~_around(self.is_sound, KEPT_SILENCE).any(axis=-1) & (voice == voice[place])
+        return place + int(is_silent[place : place + 2 * LONG_PAUSE].argmax()) if place else 0
 
     def quietest(self, first: int, end: int, width: int) -> int:
         """The middle of the quietest stretch of that width, between these frames."""
