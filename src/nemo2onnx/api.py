@@ -11,8 +11,8 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import RUNTIME_ERRORS

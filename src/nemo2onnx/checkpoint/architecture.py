@@ -9,7 +9,6 @@ from nemo2onnx.errors import UserError
 
 END_OF_TURN = ("<EOU>", "<EOB>")
 MAX_SYMBOLS = 10  # that greedy search emits on one frame, as in NeMo
-AUTO = "auto"  # the prompt that leaves the language to the model
 
 
 class Architecture(BaseModel):

@@ -7,11 +7,12 @@ from typing import Any
 
 import sentencepiece
 
-from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checkpoint.forms import read_config, read_tokenizer
 from nemo2onnx.checkpoint.hotword_scores import hotword_scores
 from nemo2onnx.checkpoint.support import supported_settings, unread_sections
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO
 
 MOST_CONTEXTS = 10_000
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.curate.earlier import REPLACED
 from nemo2onnx.curate.label import ROLES, UNSUPPORTED
 from nemo2onnx.curate.language import TAG
@@ -16,6 +15,7 @@ from nemo2onnx.curate.settings import load_settings
 from nemo2onnx.curate.summary import table
 from nemo2onnx.curate.worker import Task
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO
 
 KINDS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
 

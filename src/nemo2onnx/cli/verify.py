@@ -6,10 +6,10 @@ The graphs run in this package's own runtime. `example.py` is code from the arch
 from pathlib import Path
 
 from nemo2onnx.api import Model
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.config.settings import WordBudget
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
+from nemo2onnx.languages import AUTO
 from nemo2onnx.release.listing import SUMS, read_sums
 from nemo2onnx.release.published import Manifest, as_folder, read_published
 from nemo2onnx.runtime.bundle import MANIFEST, cache_folder

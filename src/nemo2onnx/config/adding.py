@@ -19,7 +19,7 @@ from nemo2onnx.config.presets import preset_variants
 from nemo2onnx.config.settings import Conf
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import expand_home
-from nemo2onnx.speech.words import language_code
+from nemo2onnx.languages import is_language, language_code, language_codes
 from nemo2onnx.workspace import TEMPLATE, Workspace
 
 CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
@@ -148,9 +148,9 @@ def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
         settings["licence"] = {"name": _literal(str(licence))}
     listed = card.get("language") or []
     languages = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
-    languages = [name for name in languages if re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", name)]
+    languages = [name for name in languages if is_language(name)]
     if prompts:
-        prompted = set(map(language_code, prompts))
+        prompted = language_codes(prompts)
         languages = [name for name in languages or USUAL_LANGUAGES if language_code(name) in prompted]
     return settings | ({"languages": languages} if languages else {})
 

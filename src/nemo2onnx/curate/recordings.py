@@ -11,9 +11,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.curate.language import TAG
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO
 from nemo2onnx.speech.manifest import SKIP, Fields, Row, stream_manifest
 
 ID = "audio_item_id"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.languages import AUTO
 from nemo2onnx.speech.words import edits, plain_words, scored_words
 
 # The time goes by the product of the two lengths. This is over a day of speech without a break.

@@ -15,10 +15,10 @@ from tqdm import tqdm
 
 from nemo2onnx.api import Model, Transcript
 from nemo2onnx.arrays import Floats
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.errors import UserError
 from nemo2onnx.evaluate.results import ClipResult, Evaluation, Summary, scores
 from nemo2onnx.geometry import FRAME_MS, Geometry
+from nemo2onnx.languages import AUTO
 from nemo2onnx.runtime.features import HOP
 from nemo2onnx.runtime.windows import FRAME
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
-from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.languages import AUTO
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 

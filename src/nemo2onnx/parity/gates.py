@@ -8,9 +8,9 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from nemo2onnx.checkpoint.architecture import AUTO
 from nemo2onnx.checks import Check, failures
 from nemo2onnx.errors import is_out_of_memory
+from nemo2onnx.languages import AUTO, language_code, language_codes
 from nemo2onnx.parity import against_float, against_nemo
 from nemo2onnx.parity.against_buffered import cached_text
 from nemo2onnx.parity.diagnosis import diagnose
@@ -21,7 +21,7 @@ from nemo2onnx.parity.subject import Outputs, Subject, metadata_of, run_cases
 from nemo2onnx.release.models import model_paths
 from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.sources import SAMPLE_TEXT
-from nemo2onnx.speech.words import language_code, scoring_language
+from nemo2onnx.speech.words import scoring_language
 
 BROKEN_GRAPH: tuple[type[Exception], ...] = (*RUNTIME_ERRORS, DecodeError)
 
@@ -75,10 +75,8 @@ def _languages(subject: Subject) -> dict[str, list[str]]:
     tested = set(map(language_code, heard)) if subject.has_real_speech else set()
     if tested == {AUTO}:  # the speech names no language
         tested = {scoring_language(subject.long.clip.text, AUTO)} - {"other"}
-    known = {language_code(name) for name in (*blueprint.checkpoint.languages, *blueprint.model.prompts)}
-    # Some of Nemotron's prompts have a second name without a dash, such as enGB.
-    untested = {code for code in known - tested if len(code) <= 3}
-    return {"tested": sorted(tested - {AUTO}), "not_tested": sorted(untested)}
+    known = language_codes((*blueprint.checkpoint.languages, *blueprint.model.prompts))
+    return {"tested": sorted(tested - {AUTO}), "not_tested": sorted(known - tested)}
 
 
 def _run(subject: Subject, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nemo2onnx.arrays import Floats
-from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.languages import AUTO
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
 from nemo2onnx.speech.manifest import MODEL_LABELLED, manifest_line, read_manifest
 

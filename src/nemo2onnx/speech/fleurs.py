@@ -17,18 +17,18 @@ from huggingface_hub import hf_hub_url
 from nemo2onnx.checkpoint.download import TIMEOUT_SECONDS, fetch
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
+from nemo2onnx.languages import language_code
 from nemo2onnx.speech.audio import SAMPLE_RATE
 from nemo2onnx.speech.manifest import Row, manifest_line, read_manifest
-from nemo2onnx.speech.words import language_code
 
 REPOSITORY = "google/fleurs"
 REVISION = "70bb2e84b976b7e960aa89f1c648e09c59f894dd"
 MOST_LANGUAGES = 5
 SECONDS = 150  # of each
 # FLEURS' names for the languages of NVIDIA's multilingual models. English comes from LibriSpeech.
-_NAMES = """ar_eg bg_bg cs_cz da_dk de_de el_gr es_419 et_ee fi_fi fr_fr he_il hi_in hr_hr hu_hu it_it ja_jp ko_kr lt_lt
-    lv_lv mt_mt nb_no nl_nl pl_pl pt_br ro_ro ru_ru sk_sk sl_si sv_se th_th tr_tr uk_ua vi_vn"""
-SETS = {language_code(name): name for name in _NAMES.split()} | {"zh": "cmn_hans_cn"}
+_NAMES = """ar_eg bg_bg cmn_hans_cn cs_cz da_dk de_de el_gr es_419 et_ee fi_fi fr_fr he_il hi_in hr_hr hu_hu it_it
+    ja_jp ko_kr lt_lt lv_lv mt_mt nb_no nl_nl pl_pl pt_br ro_ro ru_ru sk_sk sl_si sv_se th_th tr_tr uk_ua vi_vn"""
+SETS = {language_code(name): name for name in _NAMES.split()}
 
 
 def fleurs_rows(languages: Iterable[str], downloads: Path, advice: str) -> list[Row]:

@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checkpoint.download import fetch
 from nemo2onnx.config.settings import Checkpoint, Speech
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO, language_code
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.clips import Clip, join_clips, write_clips
 from nemo2onnx.speech.fleurs import fleurs_rows
 from nemo2onnx.speech.librispeech import sample_rows
 from nemo2onnx.speech.manifest import Row, read_manifest
 from nemo2onnx.speech.sources import SAMPLE_TEXT, SHIPPED, foreign_rows, manifest_rows, shuffled
-from nemo2onnx.speech.words import language_code, words
+from nemo2onnx.speech.words import words
 
 SAMPLE_URL = "https://dldata-public.s3.us-east-2.amazonaws.com/2086-149220-0033.wav"
 SAMPLE_CHECKSUM = "sha256:5fceacff0315d49cb59fcc505bcecf1ed5f2f35c2897b1e65a59f30e5d922150"

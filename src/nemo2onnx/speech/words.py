@@ -7,7 +7,7 @@ from functools import cache
 
 from kaldialign import edit_distance
 
-from nemo2onnx.checkpoint.architecture import AUTO
+from nemo2onnx.languages import AUTO
 
 # Thai, Lao, Burmese, Khmer, kana and Han.
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -21,11 +21,6 @@ def _english() -> Callable[[str], str]:
 
     normalizer: Callable[[str], str] = EnglishTextNormalizer()
     return normalizer
-
-
-def language_code(language: str) -> str:
-    """`de` for `de-DE`, `de_de` and `DE`."""
-    return re.split("[-_]", language.lower())[0]
 
 
 def scoring_language(expected: str, language: str) -> str:

@@ -5,12 +5,13 @@ import json
 import numpy as np
 from onnx import ModelProto
 
-from nemo2onnx.checkpoint.architecture import AUTO, Architecture
+from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.config.settings import Precision
 from nemo2onnx.geometry import SUBSAMPLING, Geometry, Mode
 from nemo2onnx.graph import heads
 from nemo2onnx.graph.builder import Builder
 from nemo2onnx.graph.store import Weights
+from nemo2onnx.languages import AUTO
 from nemo2onnx.targets.base import Description, ModelFile, Origin, numbered_pieces, small_graph_precision
 from nemo2onnx.targets.nemo_ports import offline_encoder
 from nemo2onnx.targets.sherpa_buffered import buffered_encoder
