@@ -36,22 +36,45 @@ def language_codes(names: Iterable[str]) -> frozenset[str]:
     return frozenset(language_code(name) for name in names if is_language(name))
 
 
+def script_of(typed: str) -> str:
+    """The ISO 15924 code of the script that it names, or else is usually written in: `Hant` for zh-TW."""
+    import langcodes
+
+    tag = language_tag(typed)
+    return "Zzzz" if tag == AUTO else langcodes.Language.get(tag).maximize().script or "Zzzz"
+
+
+def closest(typed: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that serves best, if any is of that language. An unlisted region takes the bare code's."""
+    wanted = language_tag(typed).split("-")
+
+    def unlikeness(name: str) -> tuple[bool, ...]:
+        language, *rest = language_tag(name).split("-")
+        is_other_script = script_of(name) != script_of(typed)
+        return language != wanted[0], is_other_script, not set(rest) & set(wanted[1:]), bool(rest)
+
+    alike = (name for name in sorted(names) if _tag(name) and language_code(name) == language_code(typed))
+    return min(alike, key=unlikeness, default=None)
+
+
 @lru_cache(maxsize=4096)
 def _tag(typed: str) -> str | None:
-    name = typed.strip()
+    name = typed.strip().removeprefix("\ufeff")
     if name.lower() in ("", AUTO):
         return AUTO
     import langcodes  # only now, so that a run which names no language does not wait for it
 
     # Nemotron writes enGB for en-GB, and a POSIX locale ends in its encoding.
-    code = re.sub(r"^([a-z]{2})([A-Z]{2})$", r"\1-\2", re.sub(r"(?i)\.utf-?8$", "", name))
+    code = re.sub(r"^([a-z]{2})([A-Z]{2})$", r"\1-\2", re.sub(r"(?<=_[A-Z]{2})[.@].+", "", name))
     with suppress(ValueError):
         # Only the language need be registered: Nemotron's prompts have regions such as hi-HI.
         language = langcodes.Language.get(langcodes.standardize_tag(code, macro=True))
         if re.fullmatch("[a-z]{2,3}", bare := language.language or "und") and langcodes.tag_is_valid(bare):
             return AUTO if language.language in _UNDETERMINED else language.to_tag()
+    # The search passes over punctuation, and would read `en,de` as Ende. Three letters were meant as a code.
+    if re.search(r"[,;/+&|]|\d", name) or (name.isascii() and not re.search("[A-Za-z]{4}", name)):
+        return None
     for named_in in ("en", None):  # English names first, then those in any language
         with suppress(LookupError, ValueError):
-            if len(name) > 3 or not name.isascii():  # a shorter one was meant as a code
-                return _tag(langcodes.find(name, named_in).to_tag())
+            return _tag(langcodes.find(name, named_in).to_tag())
     return None

@@ -1,11 +1,13 @@
 """What a checkpoint is, as far as inference goes."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from nemo2onnx.errors import UserError
+from nemo2onnx.languages import AUTO, closest
 
 END_OF_TURN = ("<EOU>", "<EOB>")
 MAX_SYMBOLS = 10  # that greedy search emits on one frame, as in NeMo
@@ -59,11 +61,14 @@ class Architecture(BaseModel):
 
     def locale(self, typed: str) -> str:
         """The prompt for a language as people type it. A bare code takes its first locale, as in sherpa-onnx."""
-        wanted = typed.strip().replace("_", "-").lower()
-        exact = [locale for locale in self.prompts if locale.lower() == wanted]
-        if found := exact or sorted(locale for locale in self.prompts if locale.lower().startswith(f"{wanted}-")):
+        wanted = typed.strip().lower() or AUTO
+        found = next((name for name in self.prompts if name.lower() == wanted), None)
+        if found is None:
+            with suppress(UserError):  # the choices say more than that it is no language
+                found = closest(typed, self.prompts)
+        if found:
             # One name for each prompt, and the proper one: `hi` and `hi-HI` both give `hi-IN`.
-            names = (name for name, index in self.prompts.items() if index == self.prompts[found[0]])
+            names = (name for name, index in self.prompts.items() if index == self.prompts[found])
             return max(names, key=lambda name: (len(name), name[:2].upper() != name[3:]))
         raise UserError(f"The model has no language {typed!r}. Choose from: {', '.join(sorted(self.prompts))}")
 

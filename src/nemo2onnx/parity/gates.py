@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from nemo2onnx.checks import Check, failures
 from nemo2onnx.errors import is_out_of_memory
-from nemo2onnx.languages import AUTO, language_code, language_codes
+from nemo2onnx.languages import AUTO, language_codes
 from nemo2onnx.parity import against_float, against_nemo
 from nemo2onnx.parity.against_buffered import cached_text
 from nemo2onnx.parity.diagnosis import diagnose
@@ -72,11 +72,11 @@ def _languages(subject: Subject) -> dict[str, list[str]]:
     blueprint = subject.blueprint
     clips = [clip for clip in subject.whole_clips if clip.text and not clip.name.startswith(("sample", "prompt-"))]
     heard = {*(clip.language for clip in clips), *(blueprint.plan.trial_languages if blueprint.plan else ())}
-    tested = set(map(language_code, heard)) if subject.has_real_speech else set()
-    if tested == {AUTO}:  # the speech names no language
-        tested = {scoring_language(subject.long.clip.text, AUTO)} - {"other"}
+    tested = set(language_codes(heard)) if subject.has_real_speech else set()
+    if subject.has_real_speech and heard == {AUTO}:  # the speech names no language
+        tested = {scoring_language(subject.long.clip.text, AUTO)} & {"en"}
     known = language_codes((*blueprint.checkpoint.languages, *blueprint.model.prompts))
-    return {"tested": sorted(tested - {AUTO}), "not_tested": sorted(known - tested)}
+    return {"tested": sorted(tested), "not_tested": sorted(known - tested)}
 
 
 def _run(subject: Subject, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,21 @@ from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
 from nemo2onnx.geometry import Geometry
+from nemo2onnx.languages import AUTO, language_code, language_codes
 from nemo2onnx.limits import open_tar
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 MOST_BYTES, MOST_TEXT_BYTES = 16 << 30, 64 << 20
+# By checkpoint, for archives and conf/ folders of 0.2.1, which list none of a model's languages or only some.
+PUBLISHED_LANGUAGES = {
+    "nemotron-speech-streaming-en-0.6b": "en",
+    "parakeet-ctc-0.6b": "en",
+    "parakeet-realtime-eou-120m": "en",
+    "parakeet-tdt-0.6b-v2": "en",
+    "parakeet-tdt-0.6b-v3": "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk",
+    "parakeet-unified-en-0.6b": "en",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,29 @@ class Bundle:
     @property
     def name(self) -> str:
         return str(self.manifest["name"])
+
+    @cached_property
+    def languages(self) -> frozenset[str]:
+        """The codes of those that the model knows, or none if that is not recorded."""
+        if self.model.prompts:
+            return language_codes(self.model.prompts)
+        source = self.manifest["source"]
+        if "derived_from" in source:  # it has its parent's name and settings, and may have learned any language
+            return frozenset()
+        listed = [*self.manifest.get("listed_languages", ()), *PUBLISHED_LANGUAGES.get(source["name"], "").split()]
+        return language_codes([*listed, *self.manifest.get("languages", {}).get("tested", ())] if listed else ())
+
+    def knows(self, language: str) -> bool:
+        """True also for `auto`, and if its languages are not recorded. What is no language is a UserError."""
+        if language in self.model.prompts:
+            return True
+        code = language_code(language)
+        return code == AUTO or not self.languages or code in self.languages
+
+    def check_language(self, language: str) -> None:
+        if not self.knows(language):
+            choices = ", ".join([AUTO, *sorted(self.languages)])
+            raise UserError(f"{self.name} has no language {language!r}. Choose from: {choices}")
 
     def why_unverified(self) -> str | None:
         """What keeps it from counting as proven, if anything does."""

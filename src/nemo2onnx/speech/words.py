@@ -1,18 +1,38 @@
-"""Comparing transcripts word by word."""
+"""Comparing transcripts word by word, or character by character."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
+from typing import Literal
 
+import regex
 from kaldialign import edit_distance
 
-from nemo2onnx.languages import AUTO
+from nemo2onnx.languages import AUTO, is_language, language_code, script_of
 
-# Thai, Lao, Burmese, Khmer, kana and Han.
-UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-# Korean has spaces, but is scored by the character too.
-_BY_CHARACTER = re.compile(f"({UNSPACED.pattern}|[\uac00-\ud7af])")
+UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tibetan}\p{Han}\p{Hiragana}\p{Katakana}\u30fc]")
+# Korean has spaces, but writers differ on where they go, so it is scored by the character too.
+_BY_CHARACTER = regex.compile(rf"({UNSPACED.pattern}|\p{{Hangul}})")
+_SCRIPTS_BY_CHARACTER = {"Thai", "Laoo", "Mymr", "Khmr", "Tibt", "Hani", "Hans", "Hant", "Jpan", "Kore", "Hang"}
+# What a transcript that names no language is scored as, unless it looks English.
+_OTHER, _OTHER_BY_CHARACTER = "other", "other, by character"
+
+# The mark of an unknown letter goes with these, so that it spoils one word and does not split it into two.
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2047]")
+# Arabic's vowels and its stretching stroke, Hebrew's points, and the stress that Cyrillic dictionaries show.
+_OPTIONAL_MARKS = regex.compile(r"\u0640|(?<=[\p{scx=Arabic}\p{Hebrew}]\p{Mn}*)\p{Mn}|(?<=\p{Cyrillic})[\u0300\u0301]")
+_DOTLESS_I = {"I": "\u0131"}
+_NO_YO = {"\u0401": "\u0435", "\u0451": "\u0435"}
+# Letters that a language's writers use for one another, or whose case it pairs in its own way.
+_SAME_LETTERS = {
+    "tr": _DOTLESS_I,
+    "az": _DOTLESS_I,
+    "ru": _NO_YO,
+    "ro": {"Ş": "ș", "ş": "ș", "Ţ": "ț", "ţ": "ț"},
+    _OTHER: _NO_YO | {"\u0131": "i"},
+}
+_SAME_IN_ANY_LANGUAGE = {"İ": "i", "\u2019": "'", "\u02bc": "'", "\u0671": "\u0627"}
 
 
 @cache
@@ -24,27 +44,52 @@ def _english() -> Callable[[str], str]:
 
 
 def scoring_language(expected: str, language: str) -> str:
-    """Where none is given, a transcript in plain ASCII letters is taken for English."""
-    if language != AUTO:
+    """Where none is given, the transcript's letters decide. Plain ASCII ones are taken for English."""
+    if language in (_OTHER, _OTHER_BY_CHARACTER) or is_language(language):
         return language
-    return "en" if all(char.isascii() for char in expected if char.isalpha()) else "other"
+    letters = "".join(filter(str.isalpha, _plain(expected)))
+    if letters.isascii():
+        return "en"
+    # Each such character is about a syllable, and so weighs as two or three letters do.
+    return _OTHER_BY_CHARACTER if 4 * len(_BY_CHARACTER.findall(letters)) > len(letters) else _OTHER
+
+
+def metric(language: str, expected: str = "") -> Literal["WER", "CER"]:
+    """Whether `words` gives words or characters. The transcript decides where the language is `auto`."""
+    language = scoring_language(expected, language)
+    if language in (_OTHER, _OTHER_BY_CHARACTER):
+        return "WER" if language == _OTHER else "CER"
+    return "CER" if script_of(language) in _SCRIPTS_BY_CHARACTER else "WER"
 
 
 def words(text: str, language: str = AUTO) -> list[str]:
     """No case and no punctuation. English also gets Whisper's one spelling for numbers, titles and contractions."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    if re.match(r"(?i)en\b|en_", scoring_language(text, language)):
-        return _english()(text.replace("\u2019", "'")).split()
-    return plain_words(text)
+    language = scoring_language(text, language)
+    code = language_code(language) if is_language(language) else language
+    text = _plain(text, code)
+    if code == "en":
+        return _english()(text).split()
+    found = without_punctuation(text).split()
+    return list("".join(found)) if metric(language) == "CER" else found
 
 
 def plain_words(text: str) -> list[str]:
-    """Whisper's general normaliser would also drop combining marks, and with them the vowels of Indic scripts."""
-    return _BY_CHARACTER.sub(r" \1 ", without_punctuation(text.casefold())).split()
+    """For text in any mix of languages: words, and single characters in the scripts that are scored so."""
+    found: list[str] = _BY_CHARACTER.sub(r" \1 ", without_punctuation(_plain(text, _OTHER))).split()
+    return found
 
 
 def without_punctuation(text: str, replacement: str = " ") -> str:
+    """Whisper's general normaliser would also drop combining marks, and with them the vowels of Indic scripts."""
     return "".join(replacement if unicodedata.category(char)[0] in "PS" else char for char in text)
+
+
+def _plain(text: str, code: str = "") -> str:
+    """One spelling for all that reads the same."""
+    text = unicodedata.normalize("NFKC", re.sub("[\x00-\x1f\x7f-\x9f]", " ", _INVISIBLE.sub("", text)))
+    text = text.translate(str.maketrans(_SAME_IN_ANY_LANGUAGE | _SAME_LETTERS.get(code, {})))
+    # Python's own lower() leaves İ as an i with a second dot, and so do the corpora that were made with it.
+    return unicodedata.normalize("NFKC", _OPTIONAL_MARKS.sub("", text).casefold().replace("i\u0307", "i"))
 
 
 def scored_words(expected: str, actual: str, language: str = AUTO) -> tuple[list[str], list[str]]:
