@@ -143,9 +143,9 @@ def test_languages_are_taken_as_people_type_them_and_detected_under_auto(demo):
     assert model.transcribe(row.path, "ru").text != row.text
     detected = model.transcribe(row.path)
     assert (detected.text, detected.language) == (row.text, "de-DE")
-    with pytest.raises(UserError, match=r"no language 'klingon'.*de-DE"):
+    with pytest.raises(UserError, match=r"no language 'klingon'.* de, "):
         model.stream("klingon")
-    with pytest.raises(UserError, match="takes no language"):
+    with pytest.raises(UserError, match="no language 'de'"):
         Model(bundle(demo, "unified-offline-int8")).stream("de")
 
 

@@ -44,12 +44,11 @@ class Model:
 
     @property
     def languages(self) -> list[str]:
-        """What `language` may be, in any case and with - or _."""
-        return sorted(self.bundle.model.prompts) or [AUTO]
+        """What `language` may be, in any spelling. A bundle that does not record its languages takes any."""
+        return sorted(self.bundle.model.prompts) or [AUTO, *sorted(self.bundle.languages)]
 
     def stream(self, language: str = AUTO, on_step: Callable[[float], None] | None = None) -> Stream:
-        if not self.bundle.model.prompts and language.lower() != AUTO:
-            raise UserError(f"{self.bundle.name} takes no language. The only choice is: {AUTO}")
+        self.bundle.check_language(language)
         return Stream(self._recognizer, language, on_step)
 
     def utterances(self, packets: Iterable[ArrayLike], language: str = AUTO) -> Iterator[Transcript]:

@@ -33,6 +33,7 @@ def run(context: Context) -> None:
         "graphs": {graph: file.name for graph, file in blueprint.model_files(build.precision).items()},
         "tokens": next(iter(blueprint.target.token_files(blueprint.model, blueprint.scores))),
         "sample": {"file": SAMPLE, "text": sample.text, "language": sample.language},
+        "listed_languages": blueprint.checkpoint.languages,
         "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),
     }
     write_json(folder / MANIFEST, draft)
