@@ -6,6 +6,7 @@ The graphs run in this package's own runtime. `example.py` is code from the arch
 from pathlib import Path
 
 from nemo2onnx.api import Model
+from nemo2onnx.clutter import entries_in
 from nemo2onnx.config.settings import WordBudget
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
@@ -43,7 +44,7 @@ def _check_sum(archive: Path) -> str:
 
 
 def _plain_files(folder: Path, archive: Path) -> dict[str, Path]:
-    entries = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
+    entries = entries_in(folder)
     for name, path in entries.items():
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
             raise UserError(f"{archive} holds {name!r}, which is not a plain file.")

@@ -26,7 +26,7 @@ class Weights:
     """Every store in the given folders, memory-mapped."""
 
     def __init__(self, *folders: Path) -> None:
-        self.files = {path.name: path for folder in folders for path in sorted(folder.glob("*.weights"))}
+        self.files = {path.name: path for folder in folders for path in sorted(folder.glob("[!.]*.weights"))}
         self._arrays: dict[str, Array] = {}
         self._places: dict[str, tuple[str, int]] = {}
         for file_name, path in self.files.items():

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from nemo2onnx.checks import Check, compare_texts
+from nemo2onnx.clutter import files_in
 from nemo2onnx.errors import is_out_of_memory
 from nemo2onnx.files import link_or_copy
 from nemo2onnx.parity.subject import Subject
@@ -73,11 +74,9 @@ def mixed_set(subject: Subject, packed: Mapping[str, Path], floats: Mapping[str,
     """The bundle, with the float decoder and joiner under the names of its own."""
     folder = subject.scratch / "mixed"
     swapped = {packed[graph]: path for graph, path in floats.items() if graph != "encoder"}
-    for path in subject.bundle.rglob("*"):
-        if path.is_file():
-            copy = folder / path.relative_to(subject.bundle)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            link_or_copy(swapped.get(path, path), copy)
+    for name, path in files_in(subject.bundle).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        link_or_copy(swapped.get(path, path), folder / name)
     return folder
 
 

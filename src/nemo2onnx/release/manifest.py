@@ -3,23 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+from nemo2onnx.clutter import files_in
 from nemo2onnx.config.stamps import LIBRARIES, library_version
 from nemo2onnx.files import sha256_of
 from nemo2onnx.runtime.bundle import MANIFEST
 
 
-def bundle_files(folder: Path) -> dict[str, Path]:
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in paths))
-
-
 def file_hashes(folder: Path) -> dict[str, str]:
-    return {name: sha256_of(path) for name, path in bundle_files(folder).items()}
+    return {name: sha256_of(path) for name, path in files_in(folder).items()}
 
 
 def complete_manifest(draft: dict[str, Any], parity: dict[str, Any]) -> dict[str, Any]:
     """The draft says what the bundle is; this adds what it passed, on which versions."""
-    head = {key: value for key, value in draft.items() if key != "quantization"}
+    head = {key: value for key, value in draft.items() if key not in ("files", "quantization")}
     return {
         **head,
         # NeMo's float text, not this build's: a quantized near-tie falls differently from one CPU to the next.

@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 
 from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.clutter import files_in
 from nemo2onnx.config.settings import Precision
 from nemo2onnx.graph.save import save_external, save_whole
 from nemo2onnx.graph.store import Weights
@@ -37,7 +38,8 @@ def write_models(
 
 def read_graphs(folder: Path) -> dict[str, onnx.ModelProto]:
     """An export's float graphs, still referring to their stores."""
-    return {path.stem: onnx.load(path, load_external_data=False) for path in sorted(folder.glob("*.onnx"))}
+    paths = (path for path in files_in(folder).values() if path.suffix == ".onnx")
+    return {path.stem: onnx.load(path, load_external_data=False) for path in paths}
 
 
 def model_paths(target: Target, model: Architecture, precision: Precision, folder: Path) -> dict[str, Path]:

@@ -14,11 +14,13 @@ from typing import Any
 import platformdirs
 
 from nemo2onnx.checkpoint.architecture import Architecture
+from nemo2onnx.clutter import files_in, is_clutter
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
 from nemo2onnx.geometry import Geometry
 from nemo2onnx.languages import AUTO, language_code, language_codes
 from nemo2onnx.limits import open_tar
+from nemo2onnx.runtime.token_table import read_pieces
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -48,13 +50,11 @@ class Bundle:
             raise UserError(f"There is no bundle at {path}. Give an archive, or the folder that it unpacks to.")
         folder = path if path.is_dir() else _unpacked(path)
         with reading_manifest(folder / MANIFEST, path) as manifest:
-            lines = (folder / Path(manifest["tokens"]).name).read_bytes().decode().split("\n")
-            *pieces, _ = (line.partition(" ")[0].rstrip("\r") for line in lines if line)
+            table = Path(manifest["tokens"]).name
+            pieces = read_pieces(folder / table, manifest.get("files", {}).get(table), path)
             geometry = Geometry.from_context(manifest["settings"]["mode"], manifest["settings"]["context"])
             graphs = {graph: folder / Path(name).name for graph, name in manifest["graphs"].items()}
-            return cls(
-                folder, manifest, Architecture(**manifest["architecture"], pieces=tuple(pieces)), geometry, graphs
-            )
+            return cls(folder, manifest, Architecture(**manifest["architecture"], pieces=pieces), geometry, graphs)
 
     @property
     def name(self) -> str:
@@ -113,7 +113,7 @@ def reading_manifest(file: Path, shown_as: Path) -> Iterator[dict[str, Any]]:
         raise UserError(
             f"{shown_as} has no {Path(error.filename).name}: it is not a whole nemo2onnx bundle."
         ) from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(f"{shown_as}: its {MANIFEST} is damaged, or not nemo2onnx's.") from error
 
 
@@ -123,15 +123,31 @@ def cache_folder() -> Path:
 
 
 def _unpacked(archive: Path) -> Path:
-    """Kept in the user's cache folder, because unpacking a full-size archive takes half a minute."""
+    """Kept in the user's cache folder until it is damaged, because unpacking a full-size archive takes half a minute."""
     folder = cache_folder() / sha256_of(archive)[:32]
-    if not folder.exists():
-        print(f"Unpacking {archive.name} into {folder}", file=sys.stderr)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            top = unpack(archive, Path(scratch))
-            if not folder.exists():  # another process may have been quicker
-                top.rename(folder)
+    record = folder.with_suffix(".json")
+    if _is_intact(folder, record):
+        return folder
+    print(f"Unpacking {archive.name} into {folder}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        files = files_in(unpack(archive, Path(scratch)))
+        new_record = Path(scratch, record.name)
+        new_record.write_text(json.dumps({name: sha256_of(path) for name, path in files.items()}))
+        # File by file, so that another process which is reading the folder never misses one.
+        for name, path in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(folder / name)
+        new_record.replace(record)
     return folder
+
+
+def _is_intact(folder: Path, record: Path) -> bool:
+    """By content, because a power cut can leave a file's size and times and lose its data."""
+    try:
+        hashes = json.loads(record.read_bytes())
+        return bool(hashes) and all(sha256_of(folder / name) == sha256 for name, sha256 in hashes.items())
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def unpack(archive: Path, empty_folder: Path) -> Path:
@@ -147,6 +163,8 @@ def _extract(archive: Path, folder: Path) -> None:
     try:
         with open_tar(archive, MOST_BYTES) as (tar, members):
             for member in members:
+                if is_clutter(member.name):
+                    continue
                 if not (member.isfile() or member.isdir()):
                     raise UserError(f"{archive} holds {member.name}, which is not a plain file.")
                 if member.name.endswith((".json", ".txt")) and member.size > MOST_TEXT_BYTES:  # these are read whole

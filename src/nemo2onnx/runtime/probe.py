@@ -33,7 +33,7 @@ class Probe(Session):
         shutil.copyfile(path, copy)
         with copy.open("ab") as file:  # protobuf merges what is appended, so the weights are never parsed here
             file.write(extra.SerializeToString())
-        for weights in (*path.parent.glob("*.weights"), *path.parent.glob("*.data")):
+        for weights in (*path.parent.glob("[!.]*.weights"), *path.parent.glob("[!.]*.data")):
             link_or_copy(weights, copy.with_name(weights.name))
         super().__init__(copy, any_length=any_length)
         shutil.rmtree(copy.parent)

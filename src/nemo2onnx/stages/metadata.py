@@ -1,6 +1,7 @@
 """Assemble a build's bundle: its graphs with their weights and metadata, and the files around them."""
 
-from nemo2onnx.files import read_json, write_json
+from nemo2onnx.clutter import files_in
+from nemo2onnx.files import read_json, sha256_of, write_json
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.plan import Plan
 from nemo2onnx.release.bundle import SAMPLE, Blueprint, write_bundle
@@ -14,7 +15,7 @@ from nemo2onnx.stages.context import Context
 def run(context: Context) -> None:
     workspace, build, blueprint = context.workspace, context.params.builds[context.key], read_blueprint(context)
     source, folder = workspace.artifact("checkpoints", build.checkpoint), workspace.output("bundles", context.key)
-    tables = [path for path in workspace.artifact("export", build.variant).iterdir() if path.suffix != ".onnx"]
+    tables = [path for path in files_in(workspace.artifact("export", build.variant)).values() if path.suffix != ".onnx"]
     cards = [source / card for card in blueprint.checkpoint.cards if (source / card).exists()]
     sample = read_manifest(workspace.artifact("speech", build.checkpoint, "gates", "manifest.jsonl"))[0]
     copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}
@@ -22,6 +23,7 @@ def run(context: Context) -> None:
     licence = blueprint.checkpoint.licence.model_dump()
     if blueprint.is_derived:
         licence["notice"] = f"Derived from {blueprint.checkpoint.url}, whose notice is: {licence['notice'] or 'none'}"
+    table = next(iter(blueprint.target.token_files(blueprint.model, blueprint.scores)))
     draft = {
         "format_version": FORMAT_VERSION,
         "name": build.archive,
@@ -31,7 +33,8 @@ def run(context: Context) -> None:
         | {"precision": build.precision},
         "architecture": blueprint.model.model_dump(exclude={"pieces"}),
         "graphs": {graph: file.name for graph, file in blueprint.model_files(build.precision).items()},
-        "tokens": next(iter(blueprint.target.token_files(blueprint.model, blueprint.scores))),
+        "tokens": table,
+        "files": {table: sha256_of(folder / table)},  # packing adds the others
         "sample": {"file": SAMPLE, "text": sample.text, "language": sample.language},
         "listed_languages": blueprint.checkpoint.languages,
         "quantization": blueprint.plan and blueprint.plan.model_dump(exclude_defaults=True),

@@ -1,0 +1,25 @@
+"""The files that macOS and Windows leave in folders and archives, which are never the user's or the product's."""
+
+import re
+from pathlib import Path, PurePath
+
+_CLUTTER = re.compile(
+    r"\._.*|\.DS_Store|__MACOSX|\.AppleDouble|\.localized|Icon\r|\.Spotlight-V100|\.Trashes|\.fseventsd|\.TemporaryItems"
+    r"|(eh)?Thumbs\.db(:encryptable)?|desktop\.ini|\$RECYCLE\.BIN|System Volume Information|.*[:\uf03a]Zone\.Identifier",
+    re.IGNORECASE,
+)
+
+
+def is_clutter(relative: PurePath | str) -> bool:
+    """Whether it is such a file, or lies in such a folder."""
+    return any(map(_CLUTTER.fullmatch, PurePath(relative).parts))
+
+
+def entries_in(folder: Path) -> dict[str, Path]:
+    """All else at any depth, in order, by its posix path inside `folder`."""
+    entries = sorted((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*"))
+    return {name: path for name, path in entries if not is_clutter(name)}
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    return {name: path for name, path in entries_in(folder).items() if path.is_file()}
