@@ -1,6 +1,8 @@
 import io
+import json
 import random
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,6 +69,54 @@ def test_unusable_manifest(tmp_path, content, cause):
         read_manifest(tmp_path / "m.jsonl")
 
 
+def test_rows_are_read_as_nemo_reads_them(tmp_path, monkeypatch):
+    from nemo.collections.common.parts.preprocessing.manifest import item_iter
+
+    monkeypatch.chdir(tmp_path)
+    Path("data/wavs").mkdir(parents=True)
+    for name in ("data/wavs/a.wav", "data/b.wav", "b.wav", "data/said.txt"):
+        Path(name).write_text("from a file\n")
+    rows = [
+        {"audio_filepath": "wavs/a.wav", "text": "beside the manifest"},
+        {"audio_filepath": "data/wavs/a.wav", "normalized_text": "from the current folder"},
+        {"audio_filepath": "b.wav", "text": "in both places", "text_filepath": "data/said.txt"},
+        {"audio_filepath": "b.wav", "audio_filename": "wavs/a.wav", "text_filepath": "data/said.txt"},
+    ]
+    Path("data/m.json").write_text("".join(json.dumps(row | {"duration": 1}) + "\n" for row in rows))
+    expected = [(Path(item["audio_file"]).absolute(), item["text"]) for item in item_iter("data/m.json")]
+    assert [(row.path, row.text) for row in read_manifest(Path("data/m.json"))] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"target_lang": "de-DE"}, {"language": "de-DE"}),
+        ({"text": "Ja. <de-DE> So. <de-DE>", "target_lang": "auto"}, {"language": "de-DE", "text": "Ja. So."}),
+        ({"text": "a <unk>", "source_lang": "fr", "target_lang": "en"}, {"language": "fr", "text": "a <unk>"}),
+        ({"channel_selector": 1, "track_selector": "2"}, {"channel": 1, "track": 2}),
+        ({"channel_selector": "average", "channel": 1}, {"channel": None}),
+        ({"channel": "1"}, {"channel": 1}),
+        ({"channel": "Radio 4"}, {"channel": None}),
+    ],
+)
+def test_a_row_gives_its_language_channel_and_track(tmp_path, fields, expected):
+    (tmp_path / "m.jsonl").write_text(json.dumps({"audio_filepath": "a.wav", "text": "a"} | fields))
+    (row,) = read_manifest(tmp_path / "m.jsonl")
+    assert {key: getattr(row, key) for key in expected} == expected
+
+
+def test_odd_rows_can_be_passed_over_unless_all_are_odd(tmp_path):
+    odd = ["{", '{"audio_filepath": "a", "text": "\\udce9"}', '{"audio_filepath": "a", "text": "", "offset": 1e308}']
+    (tmp_path / "m.jsonl").write_text("\n".join([odd[0], '{"audio_filepath": "a", "text": "a"}', *odd[1:]]))
+    errors = []
+    assert [row.line for row in read_manifest(tmp_path / "m.jsonl", errors.append)] == [2]
+    assert [str(error).split(", line ")[1][0] for error in errors] == ["1", "3", "4"]
+    (tmp_path / "m.jsonl").write_text("\n".join(odd))
+    with pytest.raises(UserError, match="line 1: not JSON"):
+        read_manifest(tmp_path / "m.jsonl", errors.append)
+    assert len(errors) == 3
+
+
 def encode(samples, rate=SAMPLE_RATE, container="WAV", subtype="PCM_16"):
     buffer = io.BytesIO()
     soundfile.write(buffer, samples, rate, format=container, subtype=subtype)
@@ -116,7 +166,6 @@ BAD_AUDIO = {
     "missing": (None, "Cannot read .*bad.wav: No such file"),
     "empty": (b"", "bad.wav is empty"),
     "text": (b"not audio at all", "Cannot decode .*bad.wav"),
-    "cut": (encode(np.random.default_rng(0).random(32000), container="FLAC")[:20000], "Cannot decode .*bad.wav"),
     "header only": (encode(np.zeros(0)), "bad.wav holds no audio"),
     "nan": (encode(np.array([0, np.nan]), subtype="FLOAT"), "bad.wav holds .*NaN"),
 }

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,33 @@ def without_symlinks(folder: Path, scratch: Path) -> Path:
 def write_text(path: Path, text: str) -> None:
     """Replace `path` atomically, which also keeps the write out of any cache object that it is linked to."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".part")
-    partial.write_bytes(text.encode())
-    partial.replace(path)
+    partial = partial_of(path)
+    try:
+        partial.write_bytes(text.encode(errors="backslashreplace"))  # for a file name that is not UTF-8
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, is_ours: Callable[[Path], bool] | None = None) -> None:
+    """The rule for a file that a user names: it replaces only one that `is_ours` knows for this program's work."""
+    if os.path.lexists(path) and not (is_ours and path.is_file() and not path.is_symlink() and is_ours(path)):
+        cause = "exists already" + (", and nemo2onnx did not write it" if is_ours else "")
+        raise UserError(f"{path} {cause}. Nothing is overwritten: choose another name, or move it away.")
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UserError(f"Cannot write {path}: {folder} is not a folder that you may write in.")
+
+
+def write_output(path: Path, text: str, is_ours: Callable[[Path], bool] | None = None) -> None:
+    """Checked again now, because the file may have appeared while the work was done."""
+    check_output(path, is_ours)
+    write_text(path, text)
+
+
+def partial_of(path: Path) -> Path:
+    """Where `path` is written before it takes its name. It is no name of a user's, and it fits however long that is."""
+    return path.with_name(f".nemo2onnx-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.part")
 
 
 def json_text(value: object) -> str:

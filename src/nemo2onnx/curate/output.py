@@ -14,7 +14,7 @@ from nemo2onnx.curate.recordings import RECIPE, Recording
 from nemo2onnx.curate.rows import manifest_rows
 from nemo2onnx.curate.summary import Tally
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of, write_json
+from nemo2onnx.files import partial_of, sha256_of, write_json
 from nemo2onnx.speech.manifest import SKIP, manifest_line
 
 MANIFEST, KEPT, SUMMARY, LOCK = "manifest.jsonl", "kept.jsonl", "summary.json", ".lock"
@@ -33,7 +33,9 @@ class Written(BaseModel):
 def claimed(out: Path, source: Path, recipe: dict[str, Any], adopt: Callable[[str], None]) -> Iterator[None]:
     """One folder never mixes two recipes. `adopt` is given the last run's source, and may refuse."""
     claim = Claim(source=os.path.realpath(source), recipe=recipe)
-    is_new = not out.exists() or (out.is_dir() and all(path.name in (LOCK, f"{RECIPE}.part") for path in out.iterdir()))
+    is_new = not out.exists() or (
+        out.is_dir() and all(path.name in (LOCK, partial_of(out / RECIPE).name) for path in out.iterdir())
+    )
     if not is_new and not (out / RECIPE).exists():
         raise UserError(f"{out} is neither empty nor the output of curate. Choose another, so that nothing is lost.")
     out.mkdir(parents=True, exist_ok=True)

@@ -14,14 +14,11 @@ from pathlib import Path
 from nemo2onnx.curate.language import TAG
 from nemo2onnx.errors import UserError
 from nemo2onnx.languages import AUTO
-from nemo2onnx.speech.manifest import SKIP, Fields, Row, stream_manifest
+from nemo2onnx.speech.folders import recordings_in
+from nemo2onnx.speech.manifest import SKIP, Fields, Row, audio_name, stream_manifest
 
 ID = "audio_item_id"
 RECIPE = "curation.json"  # marks a folder as curate's output
-SUFFIXES = frozenset(
-    """3gp aac ac3 aif aifc aiff amr ape au avi awb caf flac flv gsm m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts
-    oga ogg ogv opus rf64 sph spx ts w64 wav wave webm wma wmv wv""".split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True)
@@ -99,40 +96,15 @@ def _id(row: Row, fields: Fields, place: str) -> str | int:
     given = fields.get(ID)
     if given in (None, ""):
         span = f"#t={row.offset},{round(row.offset + row.duration, 6) if row.duration else ''}"
-        return str(fields["audio_filepath"]) + (span if row.offset or row.duration else "")
+        return audio_name(fields) + (span if row.offset or row.duration else "")
     if not isinstance(given, str | int):
         raise UserError(f'{place}: "{ID}" must be a string or a whole number, not {json.dumps(given)}.')
     return given
 
 
 def _walk(root: Path, ignored: Counter[str]) -> Iterator[tuple[Row, Fields]]:
-    """In order of name, without hidden files and earlier output. A subfolder that is closed stands for its files."""
-
-    def files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-        try:
-            if folder != root and (folder / RECIPE).exists():
-                return
-            names = sorted(os.listdir(folder))  # noqa: PTH208, as names take less memory than paths
-        except OSError as error:
-            if folder == root:
-                raise UserError(f"Cannot read {root}: {error.strerror}.") from error
-            yield folder
-            return
-        for name in names:
-            path = folder / name
-            if name.startswith("."):
-                continue
-            if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises on a link into a closed folder
-                if path.resolve() not in above:
-                    yield from files(path, above | {path.resolve()})
-            elif path.suffix[1:].lower() in SUFFIXES:
-                yield path
-            else:
-                ignored[path.suffix.lower() or "no suffix"] += 1
-
-    number, root = 0, root.absolute()
-    for number, path in enumerate(files(root, frozenset([root.resolve()])), start=1):
+    """Without earlier output."""
+    root = root.absolute()
+    for number, path in enumerate(recordings_in(root, ignored, lambda folder: (folder / RECIPE).exists()), start=1):
         found = in_folder(root, path.relative_to(root).as_posix(), "")
         yield replace(found.row, line=number), found.fields
-    if not number:
-        raise UserError(f"{root} holds no recordings. If theirs is an unusual suffix, list them in a manifest.")

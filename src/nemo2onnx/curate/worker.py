@@ -18,7 +18,7 @@ from nemo2onnx.curate.settings import Settings
 from nemo2onnx.curate.voice import VoiceDetector
 from nemo2onnx.curate.wer import given_wer_pct
 from nemo2onnx.errors import UserError
-from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, stream_span
+from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.manifest import Fields, Row
 from nemo2onnx.speech.progress import with_progress
 
@@ -130,6 +130,6 @@ def curate_recording(task: Task, recording: Recording) -> Effort:
 def _readable(row: Row, problems: list[str]) -> Iterator[Floats]:
     """The speech before a damaged place is still worth having."""
     try:
-        yield from with_progress(stream_span(row.path, row.offset, row.duration), row.path.name)
+        yield from with_progress(row.packets(), row.path.name)
     except UserError as error:
         problems.append(str(error))

@@ -1,99 +1,153 @@
-"""Audio files to and from the mono 16 kHz samples that the models take."""
+"""Audio files to and from the mono 16 kHz samples that the models take. A file is heard as a player would play it."""
 
+import io
+import shutil
+import tempfile
 import wave
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
+from typing import IO, TypeAlias, cast
 
 import av
 import numpy as np
-import soxr
 from numpy.typing import ArrayLike
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
+from nemo2onnx.speech.channels import Mixer
+from nemo2onnx.speech.faults import AudioFault, Report, warn
+from nemo2onnx.speech.headers import length_against_header
+from nemo2onnx.speech.piped import Pipe
+from nemo2onnx.speech.samples import PCM_SCALE as PCM_SCALE
+from nemo2onnx.speech.samples import SAMPLE_RATE as SAMPLE_RATE
+from nemo2onnx.speech.samples import Resampler
+from nemo2onnx.speech.track import Block, Track
 
-SAMPLE_RATE = 16000
-PCM_SCALE = 32768
+Source: TypeAlias = Path | IO[bytes]
 # Manifests round durations, at worst to a tenth of a second. A span that ends this near the file's end means the end.
 ROUNDING_SECONDS = 0.051
-RUN_UP_SECONDS = 1  # a lossy decoder needs what comes just before the place that it seeks to
+SAFE_OPTIONS = {"protocol_whitelist": "none"}  # a playlist in disguise must not make FFmpeg open files or addresses
 
 
 def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> Floats:
     """From `offset` seconds on, for `duration` seconds or up to the end of the file."""
-    return np.concatenate(list(stream_span(path, offset, duration)))
+    with closing(stream_audio(path, offset)) as packets:
+        return np.concatenate(list(span(packets, duration)))
 
 
-def stream_span(path: Path, offset: float, duration: float | None) -> Iterator[Floats]:
-    """What `read_audio` gives, in small packets."""
-    if duration is None:
-        yield from stream_audio(path, offset)
+def span(packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDING_SECONDS) -> Iterator[Floats]:
+    """The first `seconds` of `packets`, or all of them if no more than `slack` seconds follow."""
+    if seconds is None:
+        yield from packets
         return
-    left, beyond = round(duration * SAMPLE_RATE), np.zeros(0, np.float32)
-    for packet in stream_audio(path, offset):
+    left, beyond = round(seconds * SAMPLE_RATE), np.zeros(0, np.float32)
+    for packet in packets:
         yield packet[:left]
         left, beyond = max(0, left - len(packet)), np.concatenate([beyond, packet[left:]])
-        if len(beyond) > ROUNDING_SECONDS * SAMPLE_RATE:
+        if len(beyond) > slack * SAMPLE_RATE:
             return
     yield beyond
 
 
-def stream_audio(path: Path, offset: float = 0.0) -> Iterator[Floats]:
-    """The file in small packets, whatever its length."""
-    try:
-        with path.open("rb") as file:
-            if not file.peek(1):
-                raise UserError(f"{path} is empty (0 bytes). Copy or record it again.")
-            # A playlist in disguise must not make FFmpeg open other files or addresses.
-            with av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
-                if not container.streams.audio:
-                    raise UserError(f"{path} has no audio track.")
-                count = 0
-                for packet in _decode(container, offset):
-                    if not np.isfinite(packet).all():
-                        raise UserError(f"{path} holds samples that are NaN or infinite. Export the recording again.")
-                    count += len(packet)
-                    yield packet
-    except av.FFmpegError as error:
-        raise UserError(f"Cannot decode {path}: {error.strerror}. It is damaged, or not audio.") from error
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check its path.") from error
-    if not count:
-        raise UserError(f"{path} holds no audio" + (f" at {offset:g} s. Fix the offset." if offset else "."))
-
-
-def _decode(container: av.container.InputContainer, offset: float) -> Iterator[Floats]:
-    track = container.streams.audio[0]
-    unit, origin = float(track.time_base or 1), track.start_time or 0
-    if seeks := offset > RUN_UP_SECONDS:
-        container.seek(origin + int((offset - RUN_UP_SECONDS) / unit), stream=track)
-    skip = None
-    # A recording that was joined from several may change its format midway.
-    for (rate, *_), alike in groupby(container.decode(track), lambda f: (f.sample_rate, f.format.name, f.layout.name)):
-        first = next(alike)
-        if skip is None:
-            position = ((first.pts or 0) - origin) * unit if seeks else 0
-            skip = max(0, round((offset - position) * SAMPLE_RATE))
-        for packet in resampled(_mono(chain([first], alike)), rate):
+def stream_audio(
+    source: Source, offset: float = 0.0, channel: int | None = None, track: int | None = None, report: Report = warn
+) -> Generator[Floats, None, None]:
+    """The recording in small packets, whatever its length. Without a `channel`, they are all mixed."""
+    name, count = name_of(source), 0
+    with _opened(source, track, offset, report) as opened:
+        skip = round((offset - opened.position) * SAMPLE_RATE)
+        for packet in _mono(opened.blocks(), channel, name):
+            count += len(packet[skip:])
             yield packet[skip:]
             skip = max(0, skip - len(packet))
+        if not count:
+            raise UserError(f"{name} holds no audio" + (f" at {offset:g} s. Fix the offset." if offset else "."))
 
 
-def _mono(frames: Iterable[av.AudioFrame]) -> Iterator[Floats]:
-    to_float = av.AudioResampler("flt")
-    for frame in frames:
-        for converted in to_float.resample(frame):
-            yield converted.to_ndarray().reshape(converted.samples, -1).mean(axis=1, dtype=np.float32)
+def count_channels(source: Source, track: int | None = None) -> int:
+    with _opened(source, track, 0, lambda fault: None) as opened:
+        return opened.channels
 
 
-def resampled(packets: Iterable[Floats], rate: int) -> Iterator[Floats]:
-    if rate == SAMPLE_RATE:
-        yield from packets
-        return
-    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-    yield from map(resampler.resample_chunk, packets)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+def name_of(source: Source) -> str:
+    name = source if isinstance(source, Path) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | Path) else "The audio"
+
+
+@contextmanager
+def rereadable(source: Source) -> Iterator[Source]:
+    """`source`, or a temporary copy of it if it is a pipe or stands anywhere but at its start."""
+    with ExitStack() as stack:
+        file = _file(source, stack)
+        yield file if _is_seekable(file) else _copy(file, stack)
+
+
+@contextmanager
+def _opened(source: Source, number: int | None, offset: float, report: Report) -> Iterator[Track]:
+    name = name_of(source)
+    with ExitStack() as stack:
+        file = _file(source, stack)
+        if not _is_seekable(file):
+            pipe = Pipe(file)
+            file = cast(IO[bytes], pipe)
+            file = _copy(file, stack) if pipe.needs_seeking or not pipe.head or offset else file
+        if file.seekable():
+            stack.callback(file.seek, 0)
+            if not file.read(1):
+                raise UserError(f"{name} is empty (0 bytes). Copy or record it again.")
+        # A recorder that writes to a pipe cannot know its length.
+        length = length_against_header(file) if file.seekable() else None
+        options = SAFE_OPTIONS | ({"ignore_length": "1"} if length in ("long", None) else {})
+
+        def track() -> Track:
+            return Track(
+                stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore")), name, number
+            )
+
+        try:
+            if not (opened := track()).seek(offset):
+                file.seek(0)
+                opened = track()
+        except av.FFmpegError as error:
+            raise UserError(f"Cannot decode {name}: {error.strerror}. It is damaged, or not audio.") from error
+        if length == "long":
+            report(AudioFault(f"{name} is longer than its header says. All of it was heard."))
+        with suppress(GeneratorExit):  # the reader has all that it wants, and is still told of damage in that
+            yield opened
+        for fault in opened.faults(is_cut=length == "short"):
+            report(fault)
+
+
+def _file(source: Source, stack: ExitStack) -> IO[bytes]:
+    if not isinstance(source, Path):
+        return source
+    try:
+        return stack.enter_context(source.open("rb"))
+    except (OSError, ValueError) as error:  # the second is for a name that no file can have
+        raise UserError(f"Cannot read {source}: {getattr(error, 'strerror', error)}. Check its path.") from error
+
+
+def _is_seekable(file: IO[bytes]) -> bool:
+    return isinstance(file, io.IOBase) and file.seekable() and not file.tell()
+
+
+def _copy(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return copy
+
+
+def _mono(blocks: Iterable[Block], channel: int | None, name: str) -> Iterator[Floats]:
+    for (rate, count), alike in groupby(blocks, lambda block: (block.rate, block.samples.shape[1])):
+        if channel is not None and channel not in range(count):
+            raise UserError(f"{name} has no channel {channel}. It has {count}, counted from 0.")
+        mix, resampler = Mixer(rate, count), Resampler(rate)
+        for block in alike:
+            yield resampler.push(mix(block.samples) if channel is None else block.samples[:, channel])
+        yield resampler.finish()
 
 
 def write_wav(path: Path, samples: ArrayLike) -> None:

@@ -1,0 +1,57 @@
+"""Hold a file's length against its header, in the formats where FFmpeg passes over a difference."""
+
+import os
+import re
+import struct
+from typing import IO, Literal, TypeAlias
+
+Length: TypeAlias = Literal["right", "short", "long"]
+_MOST_CHUNKS = 1000
+_LONGEST_OGG_PAGE = 65307
+# What a program writes that cannot go back to its header: FFmpeg, arecord, SoX and GStreamer each have their own.
+_UNKNOWN_SIZES = (0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x7FFFF000, 0x7FFF0000)
+_SLACK_BYTES = 512  # some programs count their header as audio, or pad the file
+
+
+def length_against_header(file: IO[bytes]) -> Length:
+    size = file.seek(0, os.SEEK_END)
+    head = _read(file, 0, 12)
+    try:
+        if head[:4] == b"RIFF" and head[8:] == b"WAVE":
+            return _wav(file, size)
+        if head[:4] == b"RIFF":  # AVI
+            stated = int.from_bytes(head[4:8], "little")
+            return "short" if stated > size + _SLACK_BYTES and stated not in _UNKNOWN_SIZES else "right"
+        return "short" if head[:4] == b"OggS" and _ends_inside_ogg_page(file, size) else "right"
+    finally:
+        file.seek(0)
+
+
+def _wav(file: IO[bytes], size: int) -> Length:
+    end = 12
+    for _ in range(_MOST_CHUNKS):
+        kind, length = struct.unpack("<4sI", _read(file, end, 8).ljust(8, b"\0"))
+        end += 8 + length + length % 2
+        if kind == b"data":
+            if length in _UNKNOWN_SIZES or abs(end - size) <= _SLACK_BYTES:
+                return "right"
+            return "short" if end > size else "right" if _holds_tags(file, end - length % 2, size) else "long"
+    return "right"
+
+
+def _holds_tags(file: IO[bytes], start: int, size: int) -> bool:
+    """Whether what follows a WAV's stated audio is another chunk or a tag, and not more audio."""
+    after = _read(file, start, 9).removeprefix(b"\0")
+    is_chunk = re.match(rb"(?!RIFF)[ -~]{4}", after) and start + 8 + int.from_bytes(after[4:8], "little") <= size
+    return bool(is_chunk) or after.startswith((b"ID3", b"APETAGEX"))
+
+
+def _ends_inside_ogg_page(file: IO[bytes], size: int) -> bool:
+    tail = _read(file, max(0, size - _LONGEST_OGG_PAGE), _LONGEST_OGG_PAGE)
+    page = tail[tail.rfind(b"OggS\0") :]
+    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _read(file: IO[bytes], start: int, count: int) -> bytes:
+    file.seek(start)
+    return file.read(count)

@@ -1,0 +1,81 @@
+"""Bytes from a pipe, which cannot be read twice: tell an audio file from raw samples, and go on from the start."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import IO, Any
+
+import av
+import numpy as np
+
+from nemo2onnx.arrays import Floats
+from nemo2onnx.errors import UserError
+from nemo2onnx.speech.samples import PCM_SCALE
+
+HEAD_BYTES = 8192  # a quarter of a second of raw samples, and seven of MP3's longest frames at 44.1 kHz
+# These keep what the decoder needs first at their end, or far apart.
+_NEEDS_SEEKING = re.compile(rb"(?s)....(ftyp|moov|mdat|wide|free)|caff|FORM|MAC |wvpk")
+# Their headers may be longer than the head, so that FFmpeg cannot be asked.
+_SIGNED = re.compile(rb"RIF[FX]|riff|RF64|BW64|OggS|fLaC|ID3[\x02-\x04]|FLV\x01|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75")
+_TRANSPORT_STREAM = re.compile(rb"(?s)(G.{187}){20}|(.{4}G.{187}){20}")
+# FFmpeg is asked about these alone: it takes one in 200 pieces of quiet raw speech for some game's format.
+_PROBED = {"format_whitelist": "aac,ac3,amr,au,dts,eac3,ircam,loas,mp3,mpeg,nistsphere,nut,rm,sox,tta,voc"}
+_FRAMES_TO_BELIEVE = 3
+
+
+class Pipe(io.RawIOBase):
+    """`head` is its first bytes, which reading still gives. A read returns what has arrived, without waiting."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._read_some = getattr(source, "read1", source.read)
+        self.head = b""
+        while len(self.head) < HEAD_BYTES and (more := self._read_some(HEAD_BYTES - len(self.head))):
+            self.head += more
+        self._unread = io.BytesIO(self.head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unread.read(len(buffer)) or self._read_some(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    @property
+    def needs_seeking(self) -> bool:
+        return _NEEDS_SEEKING.match(self.head) is not None
+
+    @property
+    def is_audio_file(self) -> bool:
+        if any(pattern.match(self.head) for pattern in (_NEEDS_SEEKING, _SIGNED, _TRANSPORT_STREAM)):
+            return True
+        # Raw samples can look like the start of an MP3, but they do not decode as one.
+        with suppress(av.FFmpegError, IndexError), av.open(io.BytesIO(self.head), "r", options=_PROBED) as file:
+            frames = list(islice(file.decode(audio=0), _FRAMES_TO_BELIEVE))
+            return len(frames) == _FRAMES_TO_BELIEVE or file.streams.audio[0].codec.name.startswith("pcm_")
+        return False
+
+    def raw_samples(self) -> Iterator[Floats]:
+        """As 16-bit little-endian mono."""
+        data, is_checked, start = b"", False, np.zeros(0, np.float32)
+        while more := self.read(1 << 16):
+            data += more
+            samples = np.frombuffer(data, "<i2", len(data) // 2) / np.float32(PCM_SCALE)
+            data = data[len(samples) * 2 :]
+            if not is_checked:  # silence is zeros in every format, so the first sound decides
+                start = np.concatenate([start, samples[samples != 0]])
+                if is_checked := len(start) >= HEAD_BYTES // 2:
+                    _refuse_static(start)
+            yield samples
+
+
+def _refuse_static(samples: Floats) -> None:
+    """Compressed data, floats and wider samples all read as a hiss near full scale, which no microphone gives."""
+    power = np.square(samples).mean()
+    if power > 0.1 and np.square(np.diff(samples)).mean() > power:
+        raise UserError(
+            "Standard input is neither an audio file that can be decoded nor raw 16-bit little-endian samples. "
+            "Give the file's path, or convert it to those samples."
+        )

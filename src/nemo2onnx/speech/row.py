@@ -1,0 +1,66 @@
+"""One row of a manifest, and the audio that it names."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from nemo2onnx.arrays import Floats
+from nemo2onnx.errors import UserError
+from nemo2onnx.speech.audio import ROUNDING_SECONDS, span, stream_audio
+from nemo2onnx.speech.faults import AudioFault, Report, warn
+from nemo2onnx.speech.samples import SAMPLE_RATE
+from nemo2onnx.speech.track import NOTICEABLE_SECONDS
+
+WHOLE_FILE_SLACK_SECONDS = 1  # a whole file's duration may have been cut down to whole seconds
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    text: str
+    offset: float
+    duration: float | None  # None: to the end of the file.
+    line: int
+    language: str = ""
+    model_labelled: bool = False  # a model wrote `text`, so it is not the truth
+    channel: int | None = None  # None: all of them, mixed
+    track: int | None = None  # None: the default one
+    is_excerpt: bool = field(default=False, compare=False)  # it gives an offset, so the file may well go on
+
+    def samples(self, report: Report = warn) -> Floats:
+        return np.concatenate(list(self.packets(report)))
+
+    def packets(self, report: Report = warn) -> Iterator[Floats]:
+        """`report` is told of damage, and of a duration that the file does not bear out."""
+        is_whole = not self.is_excerpt and not self.offset
+        heard = decoded = 0
+
+        def counted(packets: Iterator[Floats]) -> Iterator[Floats]:
+            nonlocal decoded
+            for packet in packets:
+                decoded += len(packet)
+                yield packet
+
+        with closing(stream_audio(self.path, self.offset, self.channel, self.track, report)) as packets:
+            for packet in span(
+                counted(packets), self.duration, WHOLE_FILE_SLACK_SECONDS if is_whole else ROUNDING_SECONDS
+            ):
+                heard += len(packet)
+                yield packet
+        if self.duration is None:
+            return
+        if self.duration * SAMPLE_RATE < 1:
+            raise UserError(f"A duration of {self.duration:g} s holds no sample of {self.path}.")
+        end, stated = self.offset + heard / SAMPLE_RATE, self.offset + self.duration
+        if stated - end > NOTICEABLE_SECONDS:
+            report(AudioFault(f"{self.path} ends at {end:.1f} s, but its row goes on to {stated:.1f} s.", True))
+        elif is_whole and decoded > heard:
+            advice = 'Correct "duration", or give "offset": 0 if the row is meant as an excerpt.'
+            report(
+                AudioFault(
+                    f"{self.path} goes on after the {stated:.1f} s that its row gives and that were heard. {advice}"
+                )
+            )
