@@ -4,8 +4,9 @@ import re
 from pathlib import Path, PurePath
 
 _CLUTTER = re.compile(
-    r"\._.*|\.DS_Store|__MACOSX|\.AppleDouble|\.localized|Icon\r|\.Spotlight-V100|\.Trashes|\.fseventsd|\.TemporaryItems"
-    r"|(eh)?Thumbs\.db(:encryptable)?|desktop\.ini|\$RECYCLE\.BIN|System Volume Information|.*[:\uf03a]Zone\.Identifier",
+    r"\._.*|\.DS_Store|__MACOSX|\.AppleDouble|\.localized|Icon\r|\.Spotlight-V100|\.Trashes|\.fseventsd"
+    r"|\.TemporaryItems|(eh)?Thumbs\.db(:encryptable)?|desktop\.ini|\$RECYCLE\.BIN"
+    r"|System Volume Information|.*[:\uf03a]Zone\.Identifier",
     re.IGNORECASE,
 )
 

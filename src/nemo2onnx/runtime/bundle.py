@@ -123,7 +123,7 @@ def cache_folder() -> Path:
 
 
 def _unpacked(archive: Path) -> Path:
-    """Kept in the user's cache folder until it is damaged, because unpacking a full-size archive takes half a minute."""
+    """Kept in the user's cache folder until it is damaged, because a full-size archive takes half a minute."""
     folder = cache_folder() / sha256_of(archive)[:32]
     record = folder.with_suffix(".json")
     if _is_intact(folder, record):

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from nemo2onnx.arrays import Array, Floats
-from nemo2onnx.checkpoint.architecture import END_OF_TURN, MAX_SYMBOLS, Architecture
+from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
 from nemo2onnx.runtime.session import Session
+from nemo2onnx.runtime.spelling import spoken_text
 
 LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}-[A-Z]{2})>")
-UNSPOKEN = re.compile(rf"<unk>|{LANGUAGE_TAG.pattern}")
-BYTE_PIECES = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
 Choose: TypeAlias = Callable[[int, Floats], tuple[int, int]]
 
 
@@ -96,10 +95,3 @@ def best_choice(logits: Floats, blank: int) -> tuple[int, int]:
 
 def text_of(emissions: Iterable[Emission], model: Architecture) -> str:
     return spoken_text(model.pieces[token] for _, token in emissions)
-
-
-def spoken_text(pieces: Iterable[str]) -> str:
-    text = "".join(" " if piece in END_OF_TURN else piece for piece in pieces if not UNSPOKEN.fullmatch(piece))
-    # A tokenizer with byte fallback spells a character that it lacks as its UTF-8 bytes.
-    text = BYTE_PIECES.sub(lambda run: bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="ignore"), text)
-    return " ".join(text.replace("▁", " ").split())

@@ -1,20 +1,28 @@
 """What was heard: tokens, words and events with their times, in seconds from the start of the audio."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+
+import regex
 
 from nemo2onnx.checkpoint.architecture import END_OF_TURN
 from nemo2onnx.geometry import FRAME_MS
-from nemo2onnx.runtime.search import LANGUAGE_TAG, UNSPOKEN, spoken_text
+from nemo2onnx.runtime.boundaries import word_starts
+from nemo2onnx.runtime.search import LANGUAGE_TAG
+from nemo2onnx.runtime.spelling import spelled, spoken_text
+from nemo2onnx.speech.words import UNSPACED
 
-KANA_AND_HAN = "[\u3040-\u30ff\u3400-\u9fff]"
+KANA_AND_HAN = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+# Punctuation is not spoken, but for the signs that stand for a word and the mark of an unknown letter.
+SPOKEN = regex.compile(r"[^\p{P}\s]|[%&@#\u2047]")
+_WORD_START = regex.compile(rf"▁(?![\p{{M}}\p{{Term}}\p{{Pe}}])|{KANA_AND_HAN}")
 
 
 def starts_word(piece: str) -> bool:
-    """In scripts without spaces, each token is timed as a word."""
-    return piece.startswith("▁") or re.match(KANA_AND_HAN, piece) is not None
+    """Whether an utterance may start with it. Some vocabularies put a space before a full stop or a vowel sign."""
+    return _WORD_START.match(piece) is not None
 
 
 @dataclass(frozen=True)
@@ -52,18 +60,25 @@ class Transcript:
         return spoken_text(token.piece for token in self.tokens)
 
     @property
+    def letters(self) -> list[Word]:
+        """Each character of `text`. One that is not spoken takes no time, however late the model wrote it."""
+        letters: list[Word] = []
+        start = end = 0.0
+        for token, text in zip(self.tokens, spelled(token.piece for token in self.tokens), strict=True):
+            for char in text:
+                if SPOKEN.match(char):
+                    start = max(start, token.time)
+                    end = round(start + FRAME_MS / 1000, 2)
+                    letters.append(Word(char, start, end))
+                elif not char.isspace() or (letters and letters[-1].text != " "):
+                    letters.append(Word(" " if char.isspace() else char, end, end))
+        return letters[:-1] if letters and letters[-1].text == " " else letters
+
+    @property
     def words(self) -> list[Word]:
-        groups: list[list[Token]] = [[]]
-        for token in self.tokens:
-            if starts_word(token.piece) or token.piece in END_OF_TURN:
-                groups.append([])
-            if token.piece not in END_OF_TURN and not UNSPOKEN.fullmatch(token.piece):
-                groups[-1].append(token)
-        return [
-            Word(text, group[0].time, round(group[-1].time + FRAME_MS / 1000, 2))
-            for group in groups
-            if (text := spoken_text(token.piece for token in group))
-        ]
+        """What lies between spaces, and in the scripts that have none, a dictionary's words."""
+        letters = self.letters
+        return [word_of(letters[first:end]) for first, end in _word_places("".join(char.text for char in letters))]
 
     @property
     def events(self) -> list[Event]:
@@ -74,3 +89,14 @@ class Transcript:
         """The language that the model tagged most often. Only a prompted model does, and only under `auto`."""
         tags = Counter(tag[1] for token in self.tokens if (tag := LANGUAGE_TAG.fullmatch(token.piece)))
         return max(tags, key=tags.__getitem__, default=None)
+
+
+def word_of(letters: list[Word]) -> Word:
+    spoken = [letter for letter in letters if letter.end > letter.start] or letters
+    return Word("".join(letter.text for letter in letters), spoken[0].start, spoken[-1].end)
+
+
+def _word_places(text: str) -> Iterator[tuple[int, int]]:
+    for run in regex.finditer("[^ ]+", text):
+        cuts = sorted(word_starts(run[0])) if UNSPACED.search(run[0]) else (0, len(run[0]))
+        yield from pairwise(run.start() + cut for cut in cuts)

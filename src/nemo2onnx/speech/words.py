@@ -18,8 +18,8 @@ _SCRIPTS_BY_CHARACTER = {"Thai", "Laoo", "Mymr", "Khmr", "Tibt", "Hani", "Hans",
 # What a transcript that names no language is scored as, unless it looks English.
 _OTHER, _OTHER_BY_CHARACTER = "other", "other, by character"
 
-# The mark of an unknown letter goes with these, so that it spoils one word and does not split it into two.
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2047]")
+# The marks of unknown letters go with these, so that one spoils its word and does not split it into two.
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2047\ufffd]")
 # Arabic's vowels and its stretching stroke, Hebrew's points, and the stress that Cyrillic dictionaries show.
 _OPTIONAL_MARKS = regex.compile(r"\u0640|(?<=[\p{scx=Arabic}\p{Hebrew}]\p{Mn}*)\p{Mn}|(?<=\p{Cyrillic})[\u0300\u0301]")
 _DOTLESS_I = {"I": "\u0131"}
