@@ -2,22 +2,25 @@
 
 import errno
 import os
+import re
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 INTERRUPTED = 130
 TRY_LATER = 75  # EX_TEMPFAIL
 FINISHED_WORK_IS_KEPT = "finished stages are kept."
-# torch, ONNX Runtime, threads and the loader each report it in an exception of their own.
-ALLOCATION_FAILURES = (
-    "can't allocate memory",
-    "cannot allocate memory",
-    "failed to allocate memory",
-    "bad_alloc",
-    "memoryerror",
-    "can't start new thread",
-    "failed to map segment",
+# Set to 1 by `--traceback`. Stages and workers inherit it.
+TRACEBACK_VARIABLE = "NEMO2ONNX_TRACEBACK"
+# torch, ONNX Runtime, threads and the loader have no type for it. Each ends its message so, after any file's name.
+ALLOCATION_FAILURE = re.compile(
+    r"(DefaultCPUAllocator: can't allocate memory: you tried to allocate \d+ bytes\.( Error code 12 \([^()]*\))?"
+    r"|Failed to allocate memory for requested buffer of size \d+"
+    r"|Cannot allocate memory( \(12\))?"
+    r"|std::bad_alloc"
+    r"|can't start new thread"
+    r"|failed to map segment from shared object)\s*\Z"
 )
 
 
@@ -30,13 +33,22 @@ class Unavailable(UserError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in ALLOCATION_FAILURES)
+    if isinstance(error, OSError) and error.errno:
+        return error.errno == errno.ENOMEM
+    is_native = type(error) in (RuntimeError, ImportError, OSError) or type(error).__module__.startswith("onnxruntime.")
+    return isinstance(error, MemoryError) or (is_native and bool(ALLOCATION_FAILURE.search(str(error))))
+
+
+def ended_out_of_memory(stderr: str) -> bool:
+    """Of another process, whose last line gives the type of its exception."""
+    kind = stderr.strip().rpartition("\n")[2].partition(":")[0]
+    return kind.endswith("MemoryError") or bool(ALLOCATION_FAILURE.search(stderr))
 
 
 def is_disk_full(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return "database or disk is full" in str(error)  # SQLite, which holds DVC's hashes
+    return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"  # SQLite holds DVC's hashes
 
 
 def disk_full() -> Unavailable:
@@ -57,17 +69,25 @@ def explained(error: BaseException) -> UserError | None:
     return error if isinstance(error, UserError) else None
 
 
+def show_traceback(error: BaseException) -> None:
+    """If the user asked for it. Call this wherever an error is turned into a line of text."""
+    if os.environ.get(TRACEBACK_VARIABLE) == "1":
+        traceback.print_exception(error)
+
+
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:  # the reader has what it wanted, as `head` does
         os._exit(141)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
+        show_traceback(error)
         print("Interrupted.", file=sys.stderr)
         sys.exit(INTERRUPTED)
     except Exception as error:
         if (expected := explained(error)) is None:
             raise
+        show_traceback(error)
         print(f"error: {expected}", file=sys.stderr)
         sys.exit(TRY_LATER if isinstance(expected, Unavailable) else 1)

@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from nemo2onnx.errors import exit_on_error
+from nemo2onnx.errors import TRACEBACK_VARIABLE, exit_on_error
 
 CHECKPOINT_HELP = "a Hugging Face model id, a .nemo file, or a folder in NeMo's or Transformers' format"
 SPEECH_HELP = "a NeMo manifest of speech to calibrate and gate it on"
@@ -179,6 +179,8 @@ def parser() -> argparse.ArgumentParser:
             metavar="ADDRESS",
             help="run on Ray Data: on this machine's cores, or on the cluster at HOST:PORT or `auto`",
         )
+    for each in (root, *commands.choices.values()):
+        each.add_argument("--traceback", action="store_true", default=argparse.SUPPRESS, help="show it for any error")
     return root
 
 
@@ -186,6 +188,8 @@ def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # native libraries take every path for UTF-8, whatever the locale
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     arguments = vars(parser().parse_args())
+    if arguments.pop("traceback", False):
+        os.environ[TRACEBACK_VARIABLE] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):  # transcripts come in every script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with exit_on_error():

@@ -19,7 +19,15 @@ from dvc.stage.exceptions import StageCmdFailedError
 from nemo2onnx.cli.table import build_table
 from nemo2onnx.cli.yaml_memo import remember_parsed_yaml
 from nemo2onnx.config.settings import Params
-from nemo2onnx.errors import FINISHED_WORK_IS_KEPT, INTERRUPTED, TRY_LATER, Unavailable, UserError, explained
+from nemo2onnx.errors import (
+    FINISHED_WORK_IS_KEPT,
+    INTERRUPTED,
+    TRY_LATER,
+    Unavailable,
+    UserError,
+    explained,
+    show_traceback,
+)
 from nemo2onnx.files import read_json
 from nemo2onnx.guard.repair import drop_damaged_objects, recover_from_kill
 from nemo2onnx.guard.room import TARGETS_VARIABLE
@@ -110,7 +118,7 @@ def _reproduce_stage(stage: Any, **options: Any) -> Any:
         if result := stage.reproduce(**options):
             stage.dump(update_pipeline=False)
     except StageCmdFailedError as error:
-        status = int(str(error).rpartition(" ")[2])
+        status = int(str(error).rpartition(" ")[2])  # DVC keeps it nowhere else
         status = INTERRUPTED if status == -signal.SIGINT else status  # the shell's end; the stage has spoken
         if status in (INTERRUPTED, TRY_LATER):
             raise SystemExit(status) from error
@@ -118,6 +126,7 @@ def _reproduce_stage(stage: Any, **options: Any) -> Any:
             print(f"error: {stage.addressing} was killed. Run again: {FINISHED_WORK_IS_KEPT}", file=sys.stderr)
         raise
     except Exception as error:
+        show_traceback(error)
         expected = explained(error)
         print(f"error: {expected or ' '.join([f'{stage.addressing}:', *str(error).split()])}", file=sys.stderr)
         if isinstance(expected, Unavailable):

@@ -13,7 +13,7 @@ import numpy as np
 
 from nemo2onnx.checks import Check, compare_texts
 from nemo2onnx.clutter import files_in
-from nemo2onnx.errors import is_out_of_memory
+from nemo2onnx.errors import ended_out_of_memory
 from nemo2onnx.files import link_or_copy
 from nemo2onnx.parity.subject import Subject
 from nemo2onnx.release.bundle import EXAMPLE, SAMPLE
@@ -41,7 +41,7 @@ def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, 
     for name, wav in wavs.items():
         command += [f"language={languages[name]}", str(wav)] if languages else [str(wav)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=TIMEOUT_SECONDS)
-    if done.returncode == -signal.SIGKILL or (done.returncode and is_out_of_memory(ExampleError(done.stderr))):
+    if done.returncode == -signal.SIGKILL or (done.returncode and ended_out_of_memory(done.stderr)):
         raise MemoryError  # no verdict on the build
     lines, speed = done.stdout.split("\n")[:-1], re.search(r"real-time factor ([\d.]+)", done.stderr)
     if done.returncode or len(lines) != len(wavs) or not speed:

@@ -12,7 +12,7 @@ from dvc.exceptions import DownloadError
 from dvc.repo import lock_repo
 from dvc.repo.reproduce import plan_repro
 
-from nemo2onnx.errors import Unavailable, UserError, disk_full, is_disk_full
+from nemo2onnx.errors import Unavailable, UserError, disk_full, is_disk_full, show_traceback
 
 
 def has_remote(config: Any) -> bool:
@@ -34,6 +34,7 @@ def pull_finished_work(repo: Any, targets: list[str]) -> None:
         except Unavailable:
             raise
         except UserError as error:
+            show_traceback(error)
             print(f"{error}\nBuilding without it.", file=sys.stderr)
 
 
