@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
+from nemo2onnx.speech.audio import SAMPLE_RATE
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import SHIPPED
 
@@ -33,7 +33,7 @@ def write_recordings(folder: Path, speech: Path, hours: float, count: int, pause
         with soundfile.SoundFile(folder / f"{index}.wav", "w", SAMPLE_RATE, 1, "PCM_16") as file:
             while left:
                 row = next(rows)
-                samples = np.pad(read_audio(row.path, row.offset, row.duration), (0, round(pause * SAMPLE_RATE)))[:left]
+                samples = np.pad(row.samples(), (0, round(pause * SAMPLE_RATE)))[:left]
                 file.write(samples)
                 left -= len(samples)
 

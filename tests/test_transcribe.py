@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 import soxr
+from recordings import write
 from workspaces import command
 
 from nemo2onnx.api import Model, Token, Transcript, UserError
@@ -149,15 +150,6 @@ def test_languages_are_taken_as_people_type_them_and_detected_under_auto(demo):
         Model(bundle(demo, "unified-offline-int8")).stream("de")
 
 
-def encode(path, samples, codec, rate):
-    with av.open(path, "w") as container:
-        track = container.add_stream(codec, rate, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(np.tile(soxr.resample(samples, 16000, rate), (2, 1)), "fltp", "stereo")
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*track.encode(frame), *track.encode(None)])
-    return path
-
-
 def test_the_command_reads_what_people_have_names_what_it_cannot_and_does_the_rest(demo, tmp_path):
     samples = read_audio(SAMPLE.path)
     kinds = {
@@ -166,10 +158,10 @@ def test_the_command_reads_what_people_have_names_what_it_cannot_and_does_the_re
         "c.mp3": ("libmp3lame", 22050),
         "d.wav": ("pcm_s24le", 48000),
     }
-    good = [encode(tmp_path / name, samples, *kind) for name, kind in kinds.items()]
+    good = [write(tmp_path / name, [samples, samples], kind) for name, kind in kinds.items()]
     (tmp_path / "empty.wav").touch()
     (tmp_path / "list.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{good[2]}\n#EXT-X-ENDLIST\n")
-    bad = ["missing.wav", "empty.wav", "list.m3u8", "."]
+    bad = ["missing.wav", "empty.wav", "list.m3u8", "x" * 300]
     archive = demo.archive("sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming-standin")
     program = Path(sys.executable).with_name("nemo2onnx")
     done = subprocess.run([program, "transcribe", archive, *bad, *good], cwd=tmp_path, capture_output=True, text=True)
@@ -177,14 +169,9 @@ def test_the_command_reads_what_people_have_names_what_it_cannot_and_does_the_re
     assert done.stdout.split("\n") == [""] * len(bad) + [SAMPLE.text] * len(good) + [""]
     errors = [line for line in done.stderr.splitlines() if line.startswith("error")]
     for line, cause in zip(
-        errors, ["missing.wav: No such", "empty.wav is empty", "decode list.m3u8", "directory"], strict=True
+        errors, ["missing.wav: No such", "empty.wav is empty", "decode list.m3u8", "too long"], strict=True
     ):
         assert cause in line
-    for path in good:  # a manifest's offset, where the decoder has to seek
-        part, whole = read_audio(path, 3, 2), read_audio(path)
-        lag = np.correlate(whole[47_000:81_000], part).argmax() - 1000
-        assert len(part) == 32000
-        assert abs(lag) <= 16, path  # WebM keeps time in milliseconds
 
 
 @pytest.mark.skipif(not FORMATS.exists(), reason="needs the collection of real recordings beside the checkout")

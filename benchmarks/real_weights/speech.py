@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.manifest import Row, manifest_line, read_manifest
 
@@ -19,10 +18,7 @@ def split(manifest: Path, for_export: Path) -> list[Clip]:
 
 
 def load(rows: list[Row]) -> list[Clip]:
-    return [
-        Clip(f"{row.line}", read_audio(row.path, row.offset, row.duration), row.text, row.language or "en")
-        for row in rows
-    ]
+    return [Clip(f"{row.line}", row.samples(), row.text, row.language or "en") for row in rows]
 
 
 def write_manifest(path: Path, rows: list[Row]) -> None:

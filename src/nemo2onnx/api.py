@@ -5,9 +5,13 @@ from nemo2onnx.api import Model
 print(Model("some-bundle.tar.bz2").transcribe("talk.mp3").text)
 """
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
 from pathlib import Path
+from types import UnionType
+from typing import IO, TypeAlias, cast
 
 from numpy.typing import ArrayLike
 
@@ -18,9 +22,11 @@ from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.runtime.stream import Stream, Update
 from nemo2onnx.runtime.transcript import Event, Token, Transcript, Word
-from nemo2onnx.speech.audio import stream_audio
+from nemo2onnx.speech.audio import SAMPLE_RATE, Source, each_channel, stream_audio
+from nemo2onnx.speech.faults import AudioFault
 
-__all__ = ["Event", "Model", "Stream", "Token", "Transcript", "Update", "UserError", "Word"]
+AudioFile: TypeAlias = str | os.PathLike[str] | bytes | bytearray | IO[bytes]
+__all__ = ["AudioFault", "Event", "Model", "Stream", "Token", "Transcript", "Update", "UserError", "Word"]
 
 
 class Model:
@@ -31,6 +37,9 @@ class Model:
 
         A bundle whose gates failed or never ran is refused, unless `allow_unverified` is set.
         """
+        _expect(bundle, str | os.PathLike, "bundle", "the path of an archive or its folder")
+        if not isinstance(threads, Integral) or threads < 0:
+            raise UserError(f"threads must be a whole number, or 0 for every core, not {threads!r}.")
         self.bundle = Bundle.open(Path(bundle))
         if not allow_unverified and (reason := self.bundle.why_unverified()):
             raise UserError(
@@ -47,17 +56,79 @@ class Model:
         """What `language` may be, in any spelling. A bundle that does not record its languages takes any."""
         return sorted(self.bundle.model.prompts) or [AUTO, *sorted(self.bundle.languages)]
 
-    def stream(self, language: str = AUTO, on_step: Callable[[float], None] | None = None) -> Stream:
+    def stream(
+        self,
+        language: str | None = AUTO,
+        on_step: Callable[[float], None] | None = None,
+        *,
+        sample_rate: float = SAMPLE_RATE,
+    ) -> Stream:
+        language = AUTO if language is None else language
+        _expect(language, str, "language", "a code or a name, such as de or German")
         self.bundle.check_language(language)
-        return Stream(self._recognizer, language, on_step)
+        return Stream(self._recognizer, language, on_step, sample_rate)
 
-    def utterances(self, packets: Iterable[ArrayLike], language: str = AUTO) -> Iterator[Transcript]:
-        stream = self.stream(language)
+    def utterances(
+        self, packets: Iterable[ArrayLike], language: str | None = AUTO, *, sample_rate: float = SAMPLE_RATE
+    ) -> Iterator[Transcript]:
+        _expect(packets, Iterable, "packets", "an iterable of arrays of samples")
+        stream = self.stream(language, sample_rate=sample_rate)
         for packet in packets:
             yield from stream.accept(packet).finished
         yield from stream.finish().finished
 
-    def transcribe(self, audio: str | os.PathLike[str] | ArrayLike, language: str = AUTO) -> Transcript:
-        """`audio` is a file of any length in any common format, or mono samples at 16 kHz."""
-        packets = stream_audio(Path(audio)) if isinstance(audio, str | os.PathLike) else [audio]
-        return Transcript.joined(self.utterances(packets, language))
+    def transcribe(
+        self,
+        audio: AudioFile | ArrayLike,
+        language: str | None = AUTO,
+        *,
+        sample_rate: float | None = None,
+        channel: int | None = None,
+        track: int | None = None,
+    ) -> Transcript:
+        """`audio` is a file of any length in any common format, or mono samples at `sample_rate`, 16 kHz by default.
+
+        A file may be a path, its bytes, or an open file. Its channels are mixed and its default track is heard, unless
+        `channel` or `track` chooses one, counted from 0. Damage that leaves it audible is an `AudioFault` warning.
+        """
+        if (source := _source(audio)) is None:
+            if channel is not None or track is not None:
+                raise UserError("`channel` and `track` choose within a file. Samples must be one row already.")
+            rate = SAMPLE_RATE if sample_rate is None else sample_rate
+            return Transcript.joined(self.utterances([cast(ArrayLike, audio)], language, sample_rate=rate))
+        if sample_rate is not None:
+            raise UserError("`sample_rate` is for samples: a file states its own. Raw bytes need numpy.frombuffer.")
+        return Transcript.joined(self.utterances(stream_audio(source, 0, _index(channel), _index(track)), language))
+
+    def transcribe_channels(
+        self, audio: AudioFile, language: str | None = AUTO, *, track: int | None = None
+    ) -> list[Transcript]:
+        """Each channel of a file by itself, such as the two parties of a call. Their times are on one clock."""
+        if (source := _source(audio)) is None:
+            raise UserError("`transcribe_channels` takes a file. Give each row of samples to `transcribe`.")
+        return [Transcript.joined(self.utterances(each, language)) for each in each_channel(source, _index(track))]
+
+
+def _source(audio: object) -> Source | None:
+    """None for samples."""
+    if isinstance(audio, str | os.PathLike):
+        return Path(os.fsdecode(audio))
+    if isinstance(audio, bytes | bytearray):
+        return io.BytesIO(audio)
+    if not hasattr(audio, "read"):
+        return None
+    try:
+        _expect(audio.read(0), bytes, "What an open file gives", "bytes: open it in mode 'rb'")
+    except (OSError, ValueError) as error:
+        raise UserError(f"The file is closed, or not open for reading ({error}). Open it in mode 'rb'.") from error
+    return cast(IO[bytes], audio)
+
+
+def _index(number: int | None) -> int | None:
+    _expect(number, Integral | None, "A channel or track", "a whole number. For every channel, use transcribe_channels")
+    return None if number is None else int(number)
+
+
+def _expect(value: object, kind: type | UnionType, name: str, meaning: str) -> None:
+    if not isinstance(value, kind):
+        raise UserError(f"{name} is of type {type(value).__name__}, but must be {meaning}.")

@@ -19,6 +19,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def channel(text: str) -> int | str:
+    return "each" if text.lower() == "each" else int(text)
+
+
 def numbers(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
@@ -130,13 +134,21 @@ def parser() -> argparse.ArgumentParser:
 
     transcribe = command("transcribe", "Print a line of text for each audio file.")
     transcribe.add_argument("bundle", type=Path, metavar="BUNDLE", help="an archive, or the folder it unpacks to")
-    transcribe.add_argument("audio", nargs="+", metavar="AUDIO", help="a file, or - for raw 16-bit mono samples")
+    transcribe.add_argument(
+        "audio", nargs="+", metavar="AUDIO", help="a file, a folder, or - for a piped file or raw 16-bit mono samples"
+    )
     forms = transcribe.add_mutually_exclusive_group()
     for form, what in (("json", "tokens, word times, language and events"), ("srt", "subtitles"), ("vtt", "subtitles")):
         forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, default="txt", help=what)
     transcribe.add_argument("--language", default="auto", help="for a model with prompts: de, de-DE, ... or auto")
     transcribe.add_argument("--output", type=Path, metavar="DIR", help="write a file there for each one heard")
-    transcribe.add_argument("--rate", type=positive, default=16000, help="of standard input, in Hz (default: 16000)")
+    transcribe.add_argument("--rate", type=positive, default=16000, help="of raw samples, in Hz (default: 16000)")
+    transcribe.add_argument(
+        "--channel", type=channel, metavar="N|each", help="hear one, counted from 0, or each apart (default: their mix)"
+    )
+    transcribe.add_argument(
+        "--track", type=int, metavar="N", help="the audio track, counted from 0 (default: the file's)"
+    )
     transcribe.add_argument("--threads", type=positive, default=0, help="default: every core")
     transcribe.add_argument(
         "--allow-unverified", action="store_true", help="run it even if it has not passed its gates"

@@ -1,29 +1,69 @@
-"""`nemo2onnx transcribe`: files, or raw samples on standard input, to text."""
+"""`nemo2onnx transcribe`: files, folders or standard input, to text."""
 
-import io
-import json
+import os
 import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, cast
 
-import numpy as np
 from tqdm import tqdm
 
-from nemo2onnx.api import Model, Transcript
+from nemo2onnx.api import Model
 from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import write_text
-from nemo2onnx.runtime.subtitles import subtitles
-from nemo2onnx.speech.audio import PCM_SCALE, resampled, stream_audio
+from nemo2onnx.errors import UserError, show_traceback
+from nemo2onnx.files import check_output, write_output
+from nemo2onnx.runtime.formats import SUBTITLES, Heard
+from nemo2onnx.speech.audio import Source, each_channel, stream_audio
+from nemo2onnx.speech.faults import AudioFault, Report
+from nemo2onnx.speech.folders import recordings_in
+from nemo2onnx.speech.manifest import manifest_line
+from nemo2onnx.speech.piped import Pipe
 from nemo2onnx.speech.progress import with_progress
+from nemo2onnx.speech.samples import Resampler
 
-SUBTITLES = ("srt", "vtt")
+PIPED = "-"
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    place: Path  # under --output, with the recording's own suffix
+    problem: UserError | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What to hear of each input."""
+
+    channel: int | str | None
+    track: int | None
+    raw_rate: int
+
+    @property
+    def is_by_channel(self) -> bool:
+        return self.channel == "each"
+
+    def channels(self, name: str, report: Report) -> Iterable[Iterable[Floats]]:
+        source: Source = Path(name)
+        if name == PIPED:
+            if not (pipe := Pipe(sys.stdin.buffer)).is_audio_file:
+                return [self._raw(pipe)]
+            source = cast(IO[bytes], pipe)
+        if isinstance(self.channel, str):
+            return each_channel(source, self.track, report)
+        return [stream_audio(source, 0, self.channel, self.track, report)]
+
+    def _raw(self, pipe: Pipe) -> Iterator[Floats]:
+        if self.channel or self.track:
+            raise UserError("Raw samples have one channel and one track. Pipe a WAV file to choose among several.")
+        resampler = Resampler(self.raw_rate)
+        yield from map(resampler.push, pipe.raw_samples())
+        yield resampler.finish()
 
 
 def run(
@@ -33,85 +73,117 @@ def run(
     language: str,
     output: Path | None,
     rate: int,
+    channel: int | str | None,
+    track: int | None,
     threads: int,
     allow_unverified: bool,
 ) -> None:
-    if form in SUBTITLES and len(audio) > 1 and output is None:
+    inputs, choice = [found for name in audio for found in _inputs(name)], Choice(channel, track, rate)
+    if form in SUBTITLES and len(inputs) > 1 and output is None:
         raise UserError(f"Several {form.upper()} files cannot share standard output. Give a folder with --output.")
-    destinations = _destinations(audio, form, output) if output else {}
+    destinations = _destinations(inputs, form, output) if output else {}
     model = Model(bundle, threads, allow_unverified=allow_unverified)
     model.stream(language)  # an unknown language is one error, not one for each file
-    failed = 0
-    for name in tqdm(audio, unit="file", leave=False, delay=2, disable=None if len(audio) > 1 else True):
-        packets = resampled(_standard_input(), rate) if name == "-" else with_progress(stream_audio(Path(name)), name)
-        if name == "-" and form not in SUBTITLES and not output:
-            _live(model, packets, language, form)
-            continue
+    # Line n is file n, unless the user cannot know the files' order or a file takes several lines.
+    names_lines = form == "txt" and (any(map(_is_folder, audio)) or (choice.is_by_channel and len(audio) > 1))
+    failed = False
+    for each in tqdm(inputs, unit="file", leave=False, delay=2, disable=None if len(inputs) > 1 else True):
         try:
-            text = _render(Transcript.joined(model.utterances(packets, language)), name, form)
+            if each.problem:
+                raise each.problem
+            if each.name == PIPED and form not in SUBTITLES and not output and not choice.is_by_channel:
+                _live(model, choice, language, form)
+                continue
+            text = _hear(model, each.name, choice, language).render(form)
+            if output:
+                write_output(destinations[each], text)
         except UserError as error:
-            failed += 1
+            failed = True
+            show_traceback(error)
             tqdm.write(f"error: {error}", sys.stderr)
-            if not output and form not in SUBTITLES:  # so that line n is still file n
-                _print(json.dumps({"file": name, "error": str(error)}) + "\n" if form == "json" else "\n")
-        else:
-            write_text(destinations[name], text) if output else _print(text)
+            record = manifest_line({"file": each.name, "error": str(error)}).decode()
+            text = {"json": record, "txt": "\n"}.get(form, "")
+        if not output:
+            label = " ".join(each.name.replace("\t", " ").splitlines())
+            _print("".join(f"{label}\t{line}" for line in text.splitlines(True)) if names_lines else text)
     if failed:
         sys.exit(1)
 
 
-def _destinations(audio: list[str], form: str, folder: Path) -> dict[str, Path]:
-    paths = {name: folder / f"{'stdin' if name == '-' else Path(name).stem}.{form}" for name in audio}
-    for path, count in Counter(paths.values()).items():
-        if count > 1 or path.exists():
-            cause = "would be written twice" if count > 1 else "exists already"
-            raise UserError(f"{path} {cause}. Nothing is overwritten: choose another --output.")
-    return paths
+def _is_folder(name: str) -> bool:
+    return name != PIPED and os.path.isdir(name)  # noqa: PTH112, as Path.is_dir raises on some names
 
 
-def _render(transcript: Transcript, name: str, form: str) -> str:
-    if form in SUBTITLES:
-        return subtitles(transcript, vtt=form == "vtt")
-    if form == "txt":
-        return transcript.text + "\n"
-    parts: dict[str, Iterable[Any]] = {
-        "words": transcript.words,
-        "tokens": transcript.tokens,
-        "events": transcript.events,
-    }
-    details = {key: [asdict(item) for item in items] for key, items in parts.items()}
-    record = {"file": name, "text": transcript.text, "language": transcript.language, **details}
-    return json.dumps(record, ensure_ascii=False) + "\n"
+def _inputs(name: str) -> list[Input]:
+    if not _is_folder(name):
+        return [Input(name, Path("stdin" if name == PIPED else Path(name).name or "unnamed"))]
+    ignored = Counter[str]()
+    try:
+        found = [Input(os.path.join(name, place), place) for place in _places(Path(name), ignored)]  # noqa: PTH118
+    except UserError as error:
+        return [Input(name, Path("unnamed"), error)]
+    if ignored:
+        kinds = ", ".join(f"{count} {suffix}" for suffix, count in ignored.most_common())
+        print(f"Passing over what is not audio in {name}: {kinds}.", file=sys.stderr)
+    return found
 
 
-def _print(text: str) -> None:
-    with tqdm.external_write_mode():
-        print(text, end="", flush=True)
+def _places(folder: Path, ignored: Counter[str]) -> Iterator[Path]:
+    return (path.relative_to(folder) for path in recordings_in(folder, ignored))
 
 
-def _standard_input() -> Iterator[Floats]:
-    """Whatever has arrived, without waiting for more. Ctrl-C ends it, as the end of the pipe does."""
-    assert isinstance(sys.stdin.buffer, io.BufferedReader)
-    data = sys.stdin.buffer.read(4)
-    if data in (b"RIFF", b"OggS", b"fLaC") or data.startswith(b"ID3"):
-        raise UserError("Standard input is an audio file, not raw 16-bit samples. Give the file's path instead.")
-    with suppress(KeyboardInterrupt):
-        while data := data + sys.stdin.buffer.read1(1 << 16):
-            if len(data) == 1 and not sys.stdin.buffer.peek(1):
-                return
-            yield np.frombuffer(data, "<i2", len(data) // 2) / np.float32(PCM_SCALE)
-            data = data[len(data) // 2 * 2 :]
+def _destinations(inputs: list[Input], form: str, folder: Path) -> dict[Input, Path]:
+    """talk.mp3 becomes talk.txt, or talk.mp3.txt if there is a talk.wav too."""
+    inputs = [each for each in inputs if not each.problem]
+    stems = Counter(each.place.with_suffix("") for each in inputs)
+    paths = [
+        folder / f"{each.place if stems[each.place.with_suffix('')] > 1 else each.place.with_suffix('')}.{form}"
+        for each in inputs
+    ]
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise UserError(f"{path} would be written twice. Give those files separate runs, or their common folder.")
+        check_output(path)
+    return dict(zip(inputs, paths, strict=True))
 
 
-def _live(model: Model, packets: Iterable[Floats], language: str, form: str) -> None:
+def _hear(model: Model, name: str, choice: Choice, language: str) -> Heard:
+    heard = Heard(name, [], choice.is_by_channel)
+
+    def report(fault: AudioFault) -> None:
+        heard.warnings.append(str(fault))
+        _warn(fault)
+
+    for packets in choice.channels(name, report):
+        packets = _until_interrupted(packets) if name == PIPED else with_progress(packets, name)
+        heard.channels.append(list(model.utterances(packets, language)))
+    return heard
+
+
+def _live(model: Model, choice: Choice, language: str, form: str) -> None:
     """A line for each utterance as it ends. On a terminal, the one under way shows too."""
-    stream = model.stream(language)
-    for packet in chain(packets, [None]):
+    stream, (packets,) = model.stream(language), choice.channels(PIPED, _warn)
+    for packet in chain(_until_interrupted(packets), [None]):
         update = stream.finish() if packet is None else stream.accept(packet)
         if sys.stderr.isatty():
             print("\r\033[K", end="", file=sys.stderr, flush=True)
         for utterance in update.finished:
             if utterance.text or form == "json":
-                _print(_render(utterance, "-", form))
+                _print(Heard(PIPED, [[utterance]]).render(form))
         if sys.stderr.isatty():
             print(update.partial[1 - shutil.get_terminal_size().columns :], end="", file=sys.stderr, flush=True)
+
+
+def _until_interrupted(packets: Iterable[Floats]) -> Iterator[Floats]:
+    """Ctrl-C ends a recording, as the end of the pipe does."""
+    with suppress(KeyboardInterrupt):
+        yield from packets
+
+
+def _warn(fault: AudioFault) -> None:
+    tqdm.write(f"warning: {fault}", sys.stderr)
+
+
+def _print(text: str) -> None:
+    with tqdm.external_write_mode():
+        print(text, end="", flush=True)

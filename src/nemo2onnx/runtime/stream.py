@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from nemo2onnx.checkpoint.architecture import END_OF_TURN
@@ -12,8 +11,8 @@ from nemo2onnx.runtime.listeners import listener
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.search import LANGUAGE_TAG
 from nemo2onnx.runtime.transcript import Token, Transcript, starts_word
-from nemo2onnx.speech.audio import PCM_SCALE
 from nemo2onnx.speech.clips import Clip
+from nemo2onnx.speech.samples import SAMPLE_RATE, Resampler, as_floats
 
 # Without an event, an utterance ends before a word that follows a pause or comes late, or failing that at a length.
 PAUSE_SECONDS, LONG_SECONDS, MOST_TOKENS = 1.5, 30, 1000
@@ -26,27 +25,32 @@ class Update:
 
 
 class Stream:
-    def __init__(self, recognizer: Recognizer, language: str, on_step: Callable[[float], None] | None = None) -> None:
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        language: str,
+        on_step: Callable[[float], None] | None = None,
+        sample_rate: float = SAMPLE_RATE,
+    ) -> None:
         """`on_step` is told the seconds that each step took."""
-        self._ids = recognizer.model.piece_ids
+        self._ids, self._resampler = recognizer.model.piece_ids, Resampler(sample_rate)
         self._listener = listener(recognizer, language, on_step or (lambda seconds: None))
         self._tokens: list[Token] = []
         self._partial, self._is_finished = "", False
 
     def accept(self, samples: ArrayLike) -> Update:
-        """Any number of mono samples at 16 kHz: floats from -1 to 1, or 16-bit integers."""
+        """Any number of mono samples at the stream's rate: floats from -1 to 1, or 16-bit integers."""
         if self._is_finished:
             raise UserError("This stream is finished. Start a new one.")
-        given = np.asarray(samples)
-        if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f") or not np.isfinite(given).all():
-            raise UserError(f"Samples must be one row of finite floats or of int16, not {given.dtype}{given.shape}.")
-        packet = given.astype(np.float32)  # a copy: audio drivers reuse their buffers
-        packet /= PCM_SCALE if given.dtype == np.int16 else 1
-        return self._run(self._listener.push(packet))
+        return self._run(self._listener.push(self._resampler.push(as_floats(samples))))
 
     def finish(self) -> Update:
         """Let the last word out."""
-        finished = [] if self._is_finished else self._run(self._listener.finish()).finished
+        finished = []
+        if not self._is_finished:
+            if len(rest := self._resampler.finish()):
+                finished += self._run(self._listener.push(rest)).finished
+            finished += self._run(self._listener.finish()).finished
         self._is_finished = True
         return Update(finished + self._close(), "")
 

@@ -10,10 +10,15 @@ from nemo2onnx.runtime.transcript import Transcript
 _SRT_MARKUP = re.compile(r"<(?=.*>)|\{(?=.*\})|\\|&(?=#?\w+;)|--(?=>)", re.DOTALL)
 
 
-def subtitles(transcript: Transcript, vtt: bool) -> str:
+def subtitles(heard: Transcript | list[Transcript], vtt: bool) -> str:
+    """Given a transcript for each channel, a cue starts with its channel's number, and cues may overlap."""
+    labelled = {"": heard} if isinstance(heard, Transcript) else {f"[{n}] ": each for n, each in enumerate(heard)}
+    found = sorted(
+        ((label, cue) for label, each in labelled.items() for cue in cues(each)), key=lambda pair: pair[1].start
+    )
     blocks = ["WEBVTT\n\n"] if vtt else []
-    for number, cue in enumerate(cues(transcript), 1):
-        times, text = f"{_clock(cue.start, vtt)} --> {_clock(cue.end, vtt)}", "\n".join(cue.lines)
+    for number, (label, cue) in enumerate(found, 1):
+        times, text = f"{_clock(cue.start, vtt)} --> {_clock(cue.end, vtt)}", label + "\n".join(cue.lines)
         text = html.escape(text, quote=False) if vtt else _SRT_MARKUP.sub("\\g<0>\u2060", text)
         blocks.append(f"{times}\n{text}\n\n" if vtt else f"{number}\n{times}\n{text}\n\n")
     return "".join(blocks)

@@ -66,9 +66,14 @@ def stream_audio(
             raise UserError(f"{name} holds no audio" + (f" at {offset:g} s. Fix the offset." if offset else "."))
 
 
-def count_channels(source: Source, track: int | None = None) -> int:
-    with _opened(source, track, 0, lambda fault: None) as opened:
-        return opened.channels
+def each_channel(source: Source, track: int | None = None, report: Report = warn) -> Iterator[Iterator[Floats]]:
+    """What `stream_audio` gives for each channel. Read each to its end before taking the next."""
+    with ExitStack() as stack:
+        source = file if _is_seekable(file := _file(source, stack)) else _copy(file, stack)
+        with _opened(source, track, 0, _ignore) as opened:
+            count = opened.channels
+        for channel in range(count):
+            yield stream_audio(source, 0, channel, track, _ignore if channel else report)
 
 
 def name_of(source: Source) -> str:
@@ -76,12 +81,8 @@ def name_of(source: Source) -> str:
     return str(name) if isinstance(name, str | Path) else "The audio"
 
 
-@contextmanager
-def rereadable(source: Source) -> Iterator[Source]:
-    """`source`, or a temporary copy of it if it is a pipe or stands anywhere but at its start."""
-    with ExitStack() as stack:
-        file = _file(source, stack)
-        yield file if _is_seekable(file) else _copy(file, stack)
+def _ignore(fault: AudioFault) -> None:
+    """For a pass over a file whose faults another pass reports."""
 
 
 @contextmanager
@@ -89,7 +90,7 @@ def _opened(source: Source, number: int | None, offset: float, report: Report) -
     name = name_of(source)
     with ExitStack() as stack:
         file = _file(source, stack)
-        if not _is_seekable(file):
+        if not _is_seekable(file):  # a pipe, or a file that is to be heard from where it stands
             pipe = Pipe(file)
             file = cast(IO[bytes], pipe)
             file = _copy(file, stack) if pipe.needs_seeking or not pipe.head or offset else file

@@ -30,7 +30,7 @@ class Pipe(io.RawIOBase):
 
     def __init__(self, source: IO[bytes]) -> None:
         self._read_some = getattr(source, "read1", source.read)
-        self.head = b""
+        self.name, self.head = getattr(source, "name", None), b""
         while len(self.head) < HEAD_BYTES and (more := self._read_some(HEAD_BYTES - len(self.head))):
             self.head += more
         self._unread = io.BytesIO(self.head)

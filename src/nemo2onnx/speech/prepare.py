@@ -1,6 +1,7 @@
 """Divide the speech source into sets: for calibration, for the plan's trial, for the gates and for the report."""
 
 import itertools
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.languages import AUTO, language_code
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.clips import Clip, join_clips, write_clips
+from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.fleurs import fleurs_rows
 from nemo2onnx.speech.librispeech import sample_rows
 from nemo2onnx.speech.manifest import Row, read_manifest
@@ -109,12 +111,12 @@ def _some_under_auto(clips: list[Clip], model: Architecture) -> list[Clip]:
     return [replace(clip, language=AUTO) if model.prompts and clip in chosen else clip for clip in clips]
 
 
-def _load(row: Row, name: str, model: Architecture) -> Clip:
+def _load(row: Row, name: str, model: Architecture, report: Report = warn) -> Clip:
     language = row.language or AUTO
     if model.prompts:
         # The shipped English clips also serve a model that was not given that locale.
         language = AUTO if language == ENGLISH and ENGLISH not in model.prompts else model.locale(language)
-    return Clip(name, read_audio(row.path, row.offset, row.duration), row.text, language, row.model_labelled)
+    return Clip(name, row.samples(report), row.text, language, row.model_labelled)
 
 
 def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterator[Clip]:
@@ -122,11 +124,16 @@ def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterato
         if seconds <= 0:
             return
         if row.text.strip() and (row.duration or 0) <= LONGEST_CLIP_SECONDS:
+            faults: list[AudioFault] = []
             try:
-                clip = _load(row, f"speech-{index}", model)
+                clip = _load(row, f"speech-{index}", model, faults.append)
             except UserError as error:
                 raise UserError(f"Line {row.line} of the speech manifest: {error}") from error
-            if SHORTEST_CLIP_SECONDS <= clip.seconds <= LONGEST_CLIP_SECONDS:
+            for fault in faults:
+                print(f"warning: Line {row.line} of the speech manifest: {fault}", file=sys.stderr)
+            if any(fault.is_missing_audio for fault in faults):  # the gates would blame the model for those words
+                print("It is left out.", file=sys.stderr)
+            elif SHORTEST_CLIP_SECONDS <= clip.seconds <= LONGEST_CLIP_SECONDS:
                 seconds -= clip.seconds
                 yield clip
 
