@@ -154,4 +154,4 @@ def test_with_its_own_speech_nothing_is_downloaded_and_neither_the_sample_nor_an
     multilingual.stage("evaluate", key)
     summary = read_json(multilingual.artifact("evaluation", f"{key}.json"))
     assert (summary["scores"]["all"]["errors"], summary["float_score"]["errors"]) == (0, 0)
-    assert summary["scores"]["fr-FR"]["rate"] > 0.5
+    assert summary["scores"]["fr-FR, not a language of the model"]["rate"] > 0.5

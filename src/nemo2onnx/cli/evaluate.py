@@ -1,59 +1,124 @@
 """`nemo2onnx evaluate`: error rates and speed of bundles on a manifest."""
 
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from tabulate import tabulate
 
+from nemo2onnx.arrays import Floats
+from nemo2onnx.cluster.own_process import in_own_process
 from nemo2onnx.errors import UserError
 from nemo2onnx.evaluate.measure import evaluate, evaluate_heard
 from nemo2onnx.evaluate.on_ray import hear_on_ray
-from nemo2onnx.evaluate.report import render
-from nemo2onnx.evaluate.results import Evaluation, Summary
-from nemo2onnx.files import json_text, write_text
+from nemo2onnx.evaluate.report import is_report, render
+from nemo2onnx.evaluate.results import Evaluation, Speed, Summary, printable
+from nemo2onnx.evaluate.speed import CLIP_SECONDS, race
+from nemo2onnx.files import check_output, json_text, write_output
 from nemo2onnx.runtime.bundle import Bundle
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.audio import span
+from nemo2onnx.speech.manifest import Row, read_manifest
 
 KINDS = {"standin": "a stand-in, so these are not a real model's figures", "twin": "a twin, so it has no error rate"}
+ROUNDS = 9
+ROWS_TO_CHOOSE_FROM = 20
 
 
 def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None, threads: int, ray: str | None) -> None:
-    rows, opened = read_manifest(manifest), [Bundle.open(path) for path in bundles]
-    if report and report.suffix != ".html":
-        raise UserError(f"--report writes a web page, so its name must end in .html, not {report}.")
-    evaluations: dict[str, Evaluation] = {}
-    heard = hear_on_ray(ray, bundles, rows, threads) if ray else None
-    for index, (path, bundle) in enumerate(zip(bundles, opened, strict=True)):
-        measure = partial(evaluate_heard, heard=heard[index]) if heard else partial(evaluate, rows=rows)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            evaluation = process.submit(measure, bundle.folder, speech=manifest.name, threads=threads).result()
-        evaluations[str(path) if bundle.name in evaluations else bundle.name] = evaluation
-        if not as_json:
-            print(_describe(evaluation.summary), flush=True)
-    if as_json:
-        print(json_text({key: evaluation.model_dump() for key, evaluation in evaluations.items()}), end="")
     if report:
-        write_text(report, render(evaluations, {}, None))
-    if bad_rows := dict.fromkeys(row for evaluation in evaluations.values() for row in evaluation.bad_rows):
-        sys.exit("\n".join(f"error: {manifest}, {row}" for row in bad_rows) + "\nThose rows are not in the figures.")
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise UserError(f"--report writes a web page, so its name must end in .html, not {report}.")
+        check_output(report, is_report)
+    odd_rows: list[UserError] = []
+    rows, opened = read_manifest(manifest, odd_rows.append), _by_key(bundles)
+    evaluations, failures = _evaluate_each(opened, rows, manifest, threads, ray)
+    for evaluation in evaluations.values():
+        evaluation.bad_rows[:0] = [printable(str(error).removeprefix(f"{manifest}, ")) for error in odd_rows]
+    errors = [*failures, *_rows_not_counted(manifest, list(evaluations.values()))]
+    if evaluations:
+        speeds = race({key: opened[key].folder for key in evaluations}, _speech_to_time(rows), threads, ROUNDS)
+        if as_json:
+            print(json_text({key: _as_json(one, speeds[key]) for key, one in evaluations.items()}), end="", flush=True)
+        else:
+            print(*(_describe(key, one.summary, speeds[key]) for key, one in evaluations.items()), sep="\n", flush=True)
+        for row in dict.fromkeys(row for evaluation in evaluations.values() for row in evaluation.doubtful_rows):
+            print(f"warning: {manifest}, {row}", file=sys.stderr)
+        if report:
+            try:
+                write_output(report, render(evaluations, speeds, {}, None, failures), is_report)
+            except UserError as error:
+                errors.append(str(error))
+    if errors:
+        sys.exit("\n".join(f"error: {line}" for line in errors))
 
 
-def _describe(summary: Summary) -> str:
+def _by_key(paths: list[Path]) -> dict[str, Bundle]:
+    """A bundle goes by its name, or by its path if an earlier one has that name."""
+    opened: dict[str, Bundle] = {}
+    for number, path in enumerate(paths, start=1):
+        keys = ((bundle := Bundle.open(path)).name, printable(str(path)), printable(f"{path} ({number})"))
+        opened[next(key for key in keys if key not in opened)] = bundle
+    return opened
+
+
+def _evaluate_each(
+    bundles: dict[str, Bundle], rows: list[Row], manifest: Path, threads: int, ray: str | None
+) -> tuple[dict[str, Evaluation], list[str]]:
+    """One that fails gets a line, and stops no other."""
+    evaluations, failures = {}, []
+    heard = hear_on_ray(ray, [bundle.folder for bundle in bundles.values()], rows, threads) if ray else None
+    for index, (key, bundle) in enumerate(bundles.items()):
+        measure = partial(evaluate_heard, heard=heard[index]) if heard else partial(evaluate, rows=rows)
+        try:
+            evaluations[key] = in_own_process(partial(measure, bundle.folder, speech=manifest.name, threads=threads))
+        except UserError as error:
+            failures.append(f"{key} was not evaluated. {error}")
+    return evaluations, failures
+
+
+def _rows_not_counted(manifest: Path, evaluations: list[Evaluation]) -> Iterator[str]:
+    left_out = dict.fromkeys(row for evaluation in evaluations for row in evaluation.bad_rows)
+    apart = dict.fromkeys(row for evaluation in evaluations for row in evaluation.damaged_rows)
+    yield from (f"{manifest}, {row}" for row in (*left_out, *apart))
+    if left_out or apart:
+        yield f"Those rows are not in the totals: {len(left_out)} left out, and {len(apart)} scored apart as damaged."
+
+
+def _speech_to_time(rows: list[Row]) -> Floats:
+    """The longest of the first rows that can be read."""
+
+    def starts() -> Iterator[Floats]:
+        for row in rows:
+            with suppress(UserError):
+                yield np.concatenate(list(span(row.packets(lambda fault: None), CLIP_SECONDS)))
+
+    if (longest := max(islice(starts(), ROWS_TO_CHOOSE_FROM), key=len, default=None)) is None:
+        raise UserError("None of the recordings can be read any longer, so the bundles cannot be timed.")
+    return longest
+
+
+def _as_json(evaluation: Evaluation, speed: Speed) -> dict[str, object]:
+    return evaluation.model_dump() | {"summary": evaluation.summary.model_dump() | speed.model_dump()}
+
+
+def _describe(key: str, summary: Summary, speed: Speed) -> str:
     rows = [(f"{s.name}, {label}", f"{s}, {s.errors} of {s.units}") for label, s in summary.scores.items()]
     rows += [
-        ("real-time factor", f"{summary.real_time_factor:.4f} on {summary.speech_seconds:.0f} s of speech"),
-        ("step", f"{summary.step_ms_median:.1f} ms at the median, {summary.step_ms_p95:.1f} at the 95th percentile"),
+        ("speech", f"{summary.speech_seconds:.0f} s"),
+        ("real-time factor", f"{speed.factor_text()} in {speed.rounds} rounds"),
+        ("step", f"{speed.step_ms_median:.1f} ms at the median, {speed.step_ms_p95:.1f} at the 95th percentile"),
         ("peak memory", f"{summary.peak_megabytes:.0f} MB"),
     ]
     if summary.end_of_utterance_missed is not None:
         delay = "never" if summary.end_of_utterance_ms is None else f"{summary.end_of_utterance_ms:.0f} ms after speech"
         rows.append(("end of utterance", f"{delay}, missed {summary.end_of_utterance_missed} times"))
-    if summary.live_streams is not None:
-        rows.append(("live streams", f"{summary.live_streams} on this machine"))
+    if speed.live_streams is not None:
+        rows.append(("live streams", f"{speed.streams_text()} on this machine"))
     if any(score.measures == "agreement" for score in summary.scores.values()):
         rows.append(("transcripts", "model-labelled, so the figures favour the models that wrote them"))
     remark = f" ({KINDS[summary.kind]})" if summary.kind in KINDS else ""
-    return f"{summary.name}{remark}\n{tabulate(rows, tablefmt='plain')}\n"
+    return f"{key}{remark}\n{tabulate(rows, tablefmt='plain')}\n"

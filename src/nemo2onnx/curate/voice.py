@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nemo2onnx.arrays import Floats
+from nemo2onnx.arrays import Floats, in_blocks
 from nemo2onnx.errors import UserError
 from nemo2onnx.runtime.session import Session
 
@@ -35,23 +35,10 @@ class VoiceDetector:
     def blocks(self, packets: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """The same samples in blocks, each with the probability of speech in its frames."""
         state, before = self._session.zeros(1), np.zeros(CONTEXT, np.float32)
-        for samples in _in_blocks(packets):
+        for samples in in_blocks(packets, BLOCK):
             start = time.perf_counter()
             padded = np.concatenate([before, np.pad(samples, (0, -len(samples) % FRAME))])
             probabilities, *state = self._session.run(sliding_window_view(padded, CONTEXT + FRAME)[::FRAME], *state)
             before = padded[-CONTEXT:]
             self.busy_seconds += time.perf_counter() - start
             yield samples, probabilities
-
-
-def _in_blocks(packets: Iterable[Floats]) -> Iterator[Floats]:
-    held, count = list[Floats](), 0
-    for packet in packets:
-        held.append(packet)
-        count += len(packet)
-        while count >= BLOCK:
-            block, rest = np.split(np.concatenate(held), [BLOCK])
-            held, count = [rest], len(rest)
-            yield block
-    if count:
-        yield np.concatenate(held)

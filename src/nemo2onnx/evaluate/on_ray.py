@@ -8,7 +8,7 @@ from tqdm import tqdm
 from nemo2onnx.api import Model
 from nemo2onnx.cluster.session import ray_session
 from nemo2onnx.cluster.tasks import map_on_ray, worker_bytes
-from nemo2onnx.evaluate.measure import Heard, hear
+from nemo2onnx.evaluate.hearing import Heard, hear
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.manifest import Row
 

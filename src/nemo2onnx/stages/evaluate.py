@@ -4,8 +4,9 @@ from pathlib import Path
 
 from nemo2onnx.calibrate.understood import unknown_languages
 from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.evaluate.results import ClipResult, Evaluation, Score, scores
+from nemo2onnx.evaluate.results import UNKNOWN_LANGUAGE, ClipResult, Evaluation, Score, scores
 from nemo2onnx.files import read_json, without_symlinks, write_json
+from nemo2onnx.languages import language_code
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.stream import transcribe_clip
 from nemo2onnx.speech.clips import read_clips
@@ -44,7 +45,13 @@ def _add_float_score(context: Context, evaluation: Evaluation, speech: Path) -> 
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, paths)
     texts = {clip.name: transcribe_clip(recognizer, clip) for clip in clips}
     unknown = unknown_languages(clips, texts) if blueprint.checkpoint.kind == "real" else set()
-    known = [clip for clip in clips if clip.language not in unknown] or clips
-    languages = {clip.language for clip in known}
-    evaluation.summary.scores |= scores([clip for clip in evaluation.clips if clip.language in languages])
+    lacked = {language_code(language) for language in unknown}
+    lacked |= {language_code(clip.language) for clip in evaluation.clips if clip.apart == UNKNOWN_LANGUAGE}
+    if not (known := [clip for clip in clips if language_code(clip.language) not in lacked]):
+        known, lacked = clips, set()  # the user's own speech, which shows how the build compares all the same
+    for result in evaluation.clips:
+        result.apart = UNKNOWN_LANGUAGE if language_code(result.language) in lacked else ""
+    # A language that is apart has one score, under its own prompt if the model has that.
+    evaluation.clips = list({(c.name, c.apart or c.prompt): c for c in evaluation.clips[::-1]}.values())[::-1]
+    evaluation.summary.scores = scores(evaluation.clips)
     evaluation.summary.float_score = Score.of([ClipResult.of(clip, texts[clip.name]) for clip in known])
