@@ -156,5 +156,6 @@ stages:
     deps: [artifacts/stamps/report, artifacts/parity, artifacts/evaluation]
     params: [builds]
     outs: [artifacts/report.html]
+    metrics: [artifacts/speed.json]
     plots:
-      - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words that differ, template: scatter}
+      - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words or characters that differ, template: scatter}

@@ -123,8 +123,8 @@ def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_pat
     assert "unified-70-13-7-int8.json" in command(built.root, "dvc", "metrics", "show", "--json").stdout
     plots = command(built.root, "dvc", "plots", "show", "--json").stdout
     assert "unified-70-13-7-int8" in plots
-    assert "share of words that differ" in plots
+    assert "share of words or characters that differ" in plots
     command(built.root, "git", "add", "-A")
     assert "clips.json" not in command(built.root, "git", "ls-files").stdout
     command(built.root, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Sweep")
-    assert "unified-70-13-7-int8.json:real_time_factor" in command(built.root, "dvc", "exp", "show", "--csv").stdout
+    assert "unified-70-13-7-int8.real_time_factor" in command(built.root, "dvc", "exp", "show", "--csv").stdout
