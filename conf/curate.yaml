@@ -1,4 +1,4 @@
-# For `nemo2onnx curate` only: no build reads this file. The figures are those of NVIDIA's Granary v2 recipe.
+# For `nemo2onnx curate` only: no build reads this file. Most figures are those of NVIDIA's Granary v2 recipe.
 
 segments:
   # Silero's probability from which a frame is speech. Speech ends 0.15 below it.
@@ -16,10 +16,10 @@ opus:
 language:
   # The language heard in a shorter segment is not trusted.
   min_seconds: 1
-  # A bundle without prompts cannot tell its languages, and writes nonsense for others. By its checkpoint's name:
+  # A bundle writes nonsense for a language that it lacks. List a checkpoint's languages here, by its name, if its
+  # bundle records none or the wrong ones. The default is for those that record none.
   known:
     default: [en]
-    parakeet-tdt-0.6b-v3: [bg, cs, da, de, el, en, es, et, fi, fr, hr, hu, it, lt, lv, mt, nl, pl, pt, ro, ru, sk, sl, sv, uk]
 
 hallucination:
   max_characters_per_second: 40
@@ -48,7 +48,10 @@ hallucination:
 choice:
   # Two flagged transcripts that differ by no more than this, word for word, are believed after all.
   rescue_wer_pct: 20
-  # Reject a segment whose two transcripts differ by more. Granary does not, and it drops the hardest speech.
+  # Reject a segment if both bundles know its language, and more of the longer transcript's words than this differ.
+  # Granary has no such limit, and so keeps what one model made up.
+  max_disagreement_pct: 75
+  # A further limit, on the fallback's WER against the primary. A low one drops the hardest speech.
   max_wer_pct: null
 
 text:
@@ -58,7 +61,7 @@ text:
     - ['[\u2010-\u2015]+', "-"]
     - ['[\u00ad\u200b\u200e\u200f\ufeff"\u201c-\u201e\u00ab\u00bb]', ""]
     - ['\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}|<[^<>]*>', " "]
-    - ['[\x00-\x1f_|\u2047\u2669-\u266f\ufffd]', " "]
+    - ['[\x00-\x1f_|\u2669-\u266f\ufffd]', " "]
     - ['\s+([.,?!])(?!\w)', '\1']
     - ['([.,?!])\1+', '\1']
   merge_abbreviations: true

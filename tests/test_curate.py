@@ -26,6 +26,7 @@ from curating import (
     write_rows,
 )
 from filelock import FileLock
+from recordings import video, write
 from workspaces import command
 
 from nemo2onnx.curate import worker
@@ -34,6 +35,7 @@ from nemo2onnx.files import read_json
 from nemo2onnx.heavy_imports import import_nemo
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import read_clips
+from nemo2onnx.speech.manifest import read_manifest
 
 PROVENANCE = {"dataset_source": "lab", "license": "CC0", "original_source_id": 7, "extra": {"tags": ["é", None]}}
 
@@ -84,7 +86,7 @@ def test_every_recording_keeps_a_row_with_its_reason_and_its_fields(corpus):
     assert spanish["primary_model_prediction"]
     for row in rows[:10]:
         saved = read_audio(out / row["audio_filepath"])
-        original = read_audio(Path(row["original_file"]))[16 * row["start_ms"] : 16 * row["end_ms"]]
+        original = read_audio(out.parent / row["original_file"])[16 * row["start_ms"] : 16 * row["end_ms"]]
         assert len(saved) == round(row["duration"] * 16000)
         assert np.corrcoef(saved, original)[0, 1] > 0.95
 
@@ -200,7 +202,7 @@ def test_a_folder_is_walked_in_order_whatever_its_names_and_never_into_the_outpu
     for _ in range(2):
         rows = curate(demo, tmp_path, tmp_path / "out", language="en_GB")
         assert [(row["audio_item_id"], row["text"]) for row in rows] == list(zip(names, texts, strict=True))
-    assert {row["lang"] for row in rows} == {"en_GB"}
+    assert {row["lang"] for row in rows} == {"en-GB"}
     assert "not taken for recordings: 1 .txt" in capsys.readouterr().err
 
 
@@ -218,7 +220,7 @@ def test_a_declared_language_is_written_as_the_bundles_take_it(demo, tmp_path):
     declared = {"de-00": "de-AT", "de-01": "deu", "es-00": "ES_es"}
     rows = [{"audio_filepath": str(CLIPS[name].path), "lang": language} for name, language in declared.items()]
     made = curate(demo, write_rows(tmp_path / "m.jsonl", rows), tmp_path / "out")
-    assert [(row["lang"], row["_skipme"]) for row in made] == [("de", ""), ("de", ""), ("ES_es", "")]
+    assert [(row["lang"], row["_skipme"]) for row in made] == [("de", ""), ("de", ""), ("es-ES", "")]
     assert made[0]["original_fields"] == {"lang": "de-AT"}
 
 
@@ -238,20 +240,47 @@ def test_the_speech_before_a_damaged_place_is_kept(demo, tmp_path):
         assert [(row["text"], row["_skipme"]) for row in rows] == [(texts[0], ""), (texts[1], ""), ("", "unreadable")]
 
 
-@pytest.mark.parametrize(
-    "row, message",
-    [
-        ({"audio_filepath": "b.wav", "audio_item_id": "x"}, 'line 1 has the same "audio_item_id"'),
-        ({"audio_filepath": "b.wav", "audio_item_id": ["x"]}, "a string or a whole number"),
-        ({"audio_filepath": "b.wav", "lang": "English"}, "not a language code"),
-        ({"path": "b.wav"}, 'no "audio_filepath"'),
-    ],
-)
-def test_a_mistake_in_the_manifest_stops_it_before_any_work(demo, tmp_path, row, message):
-    manifest = write_rows(tmp_path / "m.jsonl", [{"audio_filepath": str(CLIPS["02"].path), "audio_item_id": "x"}, row])
-    with pytest.raises(UserError, match=f"line 2: .*{message}"):
-        curate(demo, manifest, tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+def test_an_odd_line_is_named_and_the_others_are_done(demo, tmp_path, capsys):
+    odd = {
+        'line 1 has the same "audio_item_id"': {"audio_filepath": "b.wav", "audio_item_id": "x"},
+        "a string or a whole number": {"audio_filepath": "b.wav", "audio_item_id": ["x"]},
+        "not a language": {"audio_filepath": "b.wav", "lang": "en,de"},
+        'no "audio_filepath"': {"path": "b.wav"},
+        "a number of seconds": {"audio_filepath": "b.wav", "offset": 1e18},
+    }
+    first = {"audio_filepath": str(CLIPS["02"].path), "audio_item_id": "x", "lang": "English"}
+    names = [{"audio_filepath": name} for name in ("a\0b/c", "\ud800/d", "x" * 5000, str(CLIPS["03"].path))]
+    with pytest.raises(UserError, match="left out: 5"):
+        curate(demo, write_rows(tmp_path / "m.jsonl", [first, *odd.values(), *names]), tmp_path / "out")
+    warnings = capsys.readouterr().err.splitlines()
+    assert all(f"line {n + 2}: " in warnings[n] and message in warnings[n] for n, message in enumerate(odd))
+    said = [row["_skipme"] or row["text"] for row in rows_of(tmp_path / "out")]
+    assert said == [CLIPS["02"].text, *["bad_row"] * 5, *["missing_file"] * 3, CLIPS["03"].text]
+    with pytest.raises(UserError, match="No line of"):
+        curate(demo, write_rows(tmp_path / "m.jsonl", list(odd.values())[1:]), tmp_path / "none")
+    assert not (tmp_path / "none").exists()
+
+
+def test_it_hears_what_a_player_would_and_reports_damage(demo, tmp_path, capsys):
+    one, other = (np.pad(CLIPS[name].samples(), (0, 80000))[:80000] for name in ("02", "03"))
+    video(tmp_path / "film.mkv", 9, [{0: one}, {3: other}], default=1)
+    write(tmp_path / "call.wav", [one, other])
+    write(tmp_path / "opposed.wav", [one, -one])
+    whole = write(tmp_path / "hurt.mp3", np.concatenate([one, other])).read_bytes()
+    middle = len(whole) * 2 // 5
+    (tmp_path / "hurt.mp3").write_bytes(whole[:middle] + bytes(1000) + whole[middle + 1000 :])
+    lines = [{"audio_filepath": name} for name in ("film.mkv", "opposed.wav", "hurt.mp3")]
+    lines += [{"audio_filepath": "call.wav", "channel_selector": 0}, {"audio_filepath": "call.wav", "channel": 1}]
+    manifest = write_rows(tmp_path / "m.jsonl", lines)
+    for _ in range(2):
+        rows = curate(demo, manifest, tmp_path / "out")
+        assert "warning: hurt.mp3 has a damaged packet" in capsys.readouterr().err
+    assert [row["text"] for row in rows] == [CLIPS[name].text for name in ("03", "02", "02", "03", "02", "03")]
+    assert rows[0]["start_ms"] == pytest.approx(3100, abs=300)
+    assert "damaged packet" in rows[3]["additional_notes"]["audio"]
+    assert (rows[5]["audio_item_id"], rows[5]["original_fields"]) == ("call.wav#channel=1", {"channel": 1})
+    assert all(len(row.samples()) for row in read_manifest(tmp_path / "out" / "kept.jsonl"))
+    assert read_json(tmp_path / "out" / "summary.json")["recordings_with_faults"] == 1
 
 
 def test_nothing_of_the_users_is_overwritten_and_no_recipes_are_mixed(demo, corpus, tmp_path):

@@ -71,7 +71,7 @@ def test_a_source_that_is_copied_moved_or_extended_resumes(demo, first, tmp_path
         rows = curate(demo, moved, out)
         assert said(rows) == [A, B, C]
         assert "Worked on 0 of 3" in capsys.readouterr().out
-    assert rows[0]["original_file"] == str(moved / "a" / "1.wav")
+    assert rows[0]["original_file"] == "a/1.wav"
 
 
 def test_a_file_removed_from_a_folder_keeps_its_rows_and_a_renamed_one_is_not_doubled(demo, first):
@@ -146,3 +146,35 @@ def test_an_edit_made_during_the_run_is_not_overwritten(demo, first, monkeypatch
         curate(demo, day1, out)
     assert json.loads((out / "kept.jsonl").rename(out / "mine.jsonl").read_text()) == {"text": "corrected"}
     assert said(curate(demo, day1, out)) == [A, B, C]
+
+
+def test_what_the_user_put_or_changed_in_the_output_survives(demo, first, tmp_path):
+    day1, out = first
+    (folder,) = out.glob("audio/*/*-a")
+    (out / "summary.json").unlink()
+    places = [folder / "mine.opus", folder / "rows.jsonl", out / "kept.jsonl", out / "manifest.jsonl.part"]
+    for number, path in enumerate(places):
+        path.write_text(f"mine {number}")
+    assert said(curate(demo, day1, out)) == [A, B]
+    assert {f"mine {number}".encode() for number in range(len(places))} <= set(contents(out).values())
+
+    segments = {data for name, data in contents(out).items() if name.suffix == ".opus"}
+    assert said(curate(demo, day1, out, language="de")) == ["language_mismatch"] * 2
+    assert segments == {data for name, data in contents(out / "replaced").items() if name.suffix == ".opus"}
+
+    for name in ("curation.json", ".lock"):
+        (other := tmp_path / f"with {name}").mkdir()
+        (other / name).write_text("{}")
+        with pytest.raises(UserError, match="[Cc]hoose another"):
+            curate(demo, day1, other)
+        assert list(contents(other).values()) == [b"{}"]
+
+
+def test_a_recording_under_way_is_redone_from_where_the_decoder_now_cuts_it_otherwise(demo, tmp_path):
+    texts = record(tmp_path / "in" / "a.wav", "02", "03", "04", "05")
+    rows = curate(demo, tmp_path / "in", tmp_path / "out")
+    (log,) = tmp_path.glob("out/audio/*/*/rows.jsonl")
+    log.with_name("outcome.json").unlink()
+    logged = rows_of(log.parent, log.name)
+    write_rows(log, [logged[0], logged[1] | {"end_ms": logged[2]["end_ms"], "text": " ".join(texts[1:3])}, logged[2]])
+    assert curate(demo, tmp_path / "in", tmp_path / "out") == rows

@@ -5,17 +5,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from nemo2onnx.curate.earlier import REPLACED
+from nemo2onnx.curate.claim import recorded_settings
+from nemo2onnx.curate.journal import REPLACED
 from nemo2onnx.curate.label import ROLES, UNSUPPORTED
-from nemo2onnx.curate.language import TAG
 from nemo2onnx.curate.output import MANIFEST
-from nemo2onnx.curate.rows import MISSING, UNREADABLE
+from nemo2onnx.curate.rows import BAD_ROW, MISSING, UNREADABLE
 from nemo2onnx.curate.run import Result, curate
-from nemo2onnx.curate.settings import load_settings
+from nemo2onnx.curate.settings import Settings, load_settings
 from nemo2onnx.curate.summary import table
 from nemo2onnx.curate.worker import Task
 from nemo2onnx.errors import UserError
-from nemo2onnx.languages import AUTO
+from nemo2onnx.languages import AUTO, is_language
 
 KINDS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
 
@@ -32,16 +32,35 @@ def run(
     start = time.perf_counter()
     if len(bundles) != len(ROLES):
         raise UserError("Give --bundle twice: first the primary bundle, then the fallback.")
-    language = "" if language.lower() == AUTO else language
-    if language and not TAG.fullmatch(language):
-        raise UserError(f"--language takes a code such as de or de-DE, not {language!r}.")
-    settings = load_settings(Path.cwd(), overrides)
+    language = "" if language.strip().lower() in ("", AUTO) else language
+    if language and not is_language(language):
+        raise UserError(f"--language takes a code such as de or de-DE, or a name such as German, not {language!r}.")
+    settings = _settings(out, overrides)
     task = Task(out.absolute(), tuple(path.absolute() for path in bundles), settings, threads or (1 if ray else 0))
-    result = curate(source, language, task, ray)
+    result = curate(source, language, task, ray, _warn)
     print(table(result.summary), "", _pace(result, time.perf_counter() - start, bool(ray)), sep="\n")
     print(f"Wrote {out / MANIFEST}. Its transcripts are model-labelled.", flush=True)
     for warning in _warnings(result):
-        print(f"warning: {warning}", file=sys.stderr)
+        _warn(warning)
+    if mistaken := result.summary["rejected"]["by_reason"].get(BAD_ROW):
+        raise UserError(f"Lines of {source} that were left out: {mistaken['rows']}. Mend them, and run again.")
+
+
+def _settings(out: Path, overrides: list[str]) -> Settings:
+    """A folder that holds work goes on as it began, whatever the defaults have become."""
+    current = load_settings(Path.cwd(), overrides)
+    if (recorded := recorded_settings(out)) is None:
+        return current
+    settings = load_settings(Path.cwd(), overrides, recorded)
+    if settings == recorded and (
+        changed := [section for section, values in current if values != dict(recorded)[section]]
+    ):
+        _warn(f"{out} goes on under its recorded settings. A new folder would get others for: {', '.join(changed)}.")
+    return settings
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def _pace(result: Result, seconds: float, on_ray: bool) -> str:
@@ -65,6 +84,10 @@ def _warnings(result: Result) -> Iterator[str]:
         yield f"these files were not taken for recordings: {others}. A manifest can name any file."
     if result.replaced:
         yield f"{result.replaced} changed and were curated again. Their earlier segments and rows are in {REPLACED}/."
+    if result.outdated:
+        yield f"{result.outdated} had a changed line or records, and were curated again. Old rows are in {REPLACED}/."
+    if unconfirmed := result.summary["kept"]["unconfirmed"]:
+        yield f"{unconfirmed} segments are kept on one bundle's word, as their language is unknown. Give --language."
     if result.left_out:
         yield f"{result.left_out} curated earlier are no longer listed. Their rows return if you list them again."
     reasons = result.summary["rejected"]["by_reason"]

@@ -21,7 +21,7 @@ from nemo2onnx.evaluate.speed import CLIP_SECONDS, race
 from nemo2onnx.files import check_output, json_text, write_output
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.audio import span
-from nemo2onnx.speech.manifest import Row, read_manifest
+from nemo2onnx.speech.manifest import BadRow, Row, read_manifest
 
 KINDS = {"standin": "a stand-in, so these are not a real model's figures", "twin": "a twin, so it has no error rate"}
 ROUNDS = 9
@@ -33,11 +33,11 @@ def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None,
         if report.suffix.lower() not in (".html", ".htm"):
             raise UserError(f"--report writes a web page, so its name must end in .html, not {report}.")
         check_output(report, is_report)
-    odd_rows: list[UserError] = []
+    odd_rows: list[BadRow] = []
     rows, opened = read_manifest(manifest, odd_rows.append), _by_key(bundles)
     evaluations, failures = _evaluate_each(opened, rows, manifest, threads, ray)
     for evaluation in evaluations.values():
-        evaluation.bad_rows[:0] = [printable(str(error).removeprefix(f"{manifest}, ")) for error in odd_rows]
+        evaluation.bad_rows[:0] = [printable(f"line {error.line}: {error.cause}") for error in odd_rows]
     errors = [*failures, *_rows_not_counted(manifest, list(evaluations.values()))]
     if evaluations:
         speeds = race({key: opened[key].folder for key in evaluations}, _speech_to_time(rows), threads, ROUNDS)

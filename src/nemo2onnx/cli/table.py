@@ -49,4 +49,6 @@ def _figures(workspace: Workspace, params: Params, key: str, timed: dict[str, An
 
 
 def _rate(score: Score) -> str:
-    return f"{score.rate:.1%} ({score.errors}/{score.units})" + " against model labels" * (score.measures == "agreement")
+    return f"{score.rate:.1%} ({score.errors}/{score.units})" + " against model labels" * (
+        score.measures == "agreement"
+    )

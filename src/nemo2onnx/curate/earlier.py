@@ -6,21 +6,18 @@ import os.path
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
-from nemo2onnx.curate.journal import Journal
+from nemo2onnx.curate.journal import Journal, set_aside
 from nemo2onnx.curate.origin import Origin
 from nemo2onnx.curate.recordings import Recording, in_folder, recordings
 from nemo2onnx.errors import UserError
-
-REPLACED = "replaced"
 
 
 class EarlierWork:
     def __init__(self, out: Path, source: Path, language: str) -> None:
         self._out, self._source, self._language = out, source, language
-        self.replaced = self.left_out = 0
+        self.replaced = self.outdated = self.left_out = 0
         # A temporary file, so that memory does not grow with the number of recordings.
         self._notes = sqlite3.connect("")
         self._notes.executescript(
@@ -32,15 +29,14 @@ class EarlierWork:
     def close(self) -> None:
         self._notes.close()
 
-    def adopt(self, made_from: str) -> None:
+    def adopt(self, is_elsewhere: bool, made_from: str | None) -> None:
         """Take it over for this source, or refuse and change nothing. `made_from` is the last run's source."""
-        is_elsewhere = made_from != os.path.realpath(self._source)
-        has_moved = is_elsewhere and not os.path.exists(made_from)  # noqa: PTH110, as Path.exists may raise
+        has_moved = is_elsewhere and not (made_from and os.path.exists(made_from))  # noqa: PTH110, as odd names raise
         recognised = sum(self._match(recording, has_moved) for recording in recordings(self._source, self._language))
         unlisted = sum(self._note_if_unlisted(journal, has_moved) for journal in Journal.all_in(self._out))
         if is_elsewhere and (self.replaced or (unlisted and not (has_moved and recognised))):
             raise UserError(
-                f"{self._out} holds recordings from {made_from} that {self._source} lacks.\n"
+                f"{self._out} holds recordings from {made_from or 'another source'} that {self._source} lacks.\n"
                 "Choose another output folder, or add the new recordings to the first source."
             )
         if (self.replaced or self.left_out) and not recognised:
@@ -49,10 +45,15 @@ class EarlierWork:
                 "Choose another output folder, so that they are not lost."
             )
         for name, is_replaced, new_origin in self._notes.execute("SELECT * FROM listed"):
-            if is_replaced:
-                self._set_aside(Journal(self._out, name))
+            if is_replaced:  # its segments may be all that is left of the file that was overwritten
+                set_aside(self._out, Journal(self._out, name).folder)
             elif new_origin:
                 Journal(self._out, name).set_origin(Origin.model_validate(json.loads(new_origin)))
+        for recording in recordings(self._source, self._language):
+            journal = Journal(self._out, recording.name)
+            if recording.is_wanted and recording.stamp() and journal.is_outdated(recording):
+                self.outdated += 1
+                set_aside(self._out, journal.folder)
 
     def with_removed(self) -> Iterator[Recording]:
         """The source's recordings, and in their old places those that have gone from its folder."""
@@ -62,19 +63,21 @@ class EarlierWork:
         for recording in recordings(self._source, self._language):
             journal = Journal(self._out, recording.name)
             if (origin := journal.origin()) and journal.is_finished(recording):
-                renamed = [_sortable(str(recording.id)), origin.sha256]
+                renamed = [_sortable(recording.listed_as), origin.sha256]
                 self._notes.execute("UPDATE removed SET renamed_to = ? WHERE sha256 = ?", renamed)
         removed = (
             replace(in_folder(self._source, _path(path), self._language), duplicate_of=renamed and _path(renamed))
             for path, renamed in self._notes.execute("SELECT path, renamed_to FROM removed ORDER BY path")
         )
-        return heapq.merge(listed, removed, key=lambda recording: _sortable(str(recording.id)))
+        return heapq.merge(listed, removed, key=lambda recording: _sortable(recording.listed_as))
 
     def _match(self, recording: Recording, has_moved: bool) -> bool:
         """Note what is to become of its earlier work. True if it shows that the source is the same."""
         journal = Journal(self._out, recording.name)
         if not journal.holds_work():
-            return False
+            # A line that now chooses a channel is a new recording, but of the same source.
+            mixed = Journal(self._out, recording.unselected().name).origin()
+            return recording != recording.unselected() and mixed is not None and mixed.place == recording.place
         origin = journal.origin()
         if recording.is_wanted and recording.stamp():
             now = Origin.of(recording, origin)
@@ -90,7 +93,7 @@ class EarlierWork:
         if origin and origin.place == recording.place:
             self._keep(recording, origin, origin)
             return True
-        if origin and has_moved and origin.listed_as == recording.fields["audio_filepath"]:
+        if origin and has_moved and origin.listed_as == recording.listed_as:
             self._keep(recording, origin, origin.model_copy(update={"place": recording.place}))
         return False
 
@@ -114,12 +117,6 @@ class EarlierWork:
                 return True
         self.left_out += 1
         return True
-
-    def _set_aside(self, journal: Journal) -> None:
-        """Its segments may be all that is left of the file that was overwritten."""
-        (self._out / REPLACED).mkdir(exist_ok=True)
-        places = (self._out / REPLACED / f"{journal.folder.name}.{number}" for number in count(1))
-        journal.folder.rename(next(place for place in places if not place.exists()))
 
 
 def _sortable(path: str) -> bytes:

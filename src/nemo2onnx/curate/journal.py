@@ -5,18 +5,20 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import count, islice, pairwise
 from pathlib import Path
-from typing import BinaryIO, Self, TypeVar
+from typing import BinaryIO, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
 from nemo2onnx.curate.origin import Origin
+from nemo2onnx.curate.privacy import shareable
 from nemo2onnx.curate.recordings import Recording
 from nemo2onnx.files import sha256_of, write_text
 from nemo2onnx.speech.manifest import Fields, manifest_line
 
-AUDIO = "audio"
+AUDIO, REPLACED = "audio", "replaced"
+Span: TypeAlias = tuple[int, int]  # a segment's start and end, in milliseconds
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -25,6 +27,7 @@ class Outcome(BaseModel):
     segments: int
     given_wer_pct: float | None = None
     problem: str = ""  # why the rest could not be read
+    faults: list[str] = []  # of audio that was heard all the same
     log_sha256: str = ""
 
 
@@ -32,7 +35,7 @@ def read_record(path: Path, kind: type[Record]) -> Record | None:
     """None if it is missing or damaged."""
     try:
         return kind.model_validate(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, IsADirectoryError, ValueError, RecursionError):
         return None
 
 
@@ -40,16 +43,25 @@ def write_record(path: Path, record: BaseModel) -> None:
     write_text(path, json.dumps(record.model_dump(), indent=2) + "\n")  # escaped, as a path need not be UTF-8
 
 
+def set_aside(out: Path, path: Path) -> str:
+    """Move it where nothing is overwritten. Returns that place, within `out`."""
+    (out / REPLACED).mkdir(exist_ok=True)
+    places = (f"{REPLACED}/{path.name}.{number}" for number in count(1))
+    place = next(place for place in places if not os.path.lexists(out / place))
+    path.rename(out / place)
+    return place
+
+
 class Journal:
-    def __init__(self, out: Path, name: str) -> None:
-        self._out, self.folder = out, out / AUDIO / name[:2] / name
+    def __init__(self, out: Path, name: str, folder: Path | None = None) -> None:
+        self._out, self.folder = out, folder or out / AUDIO / name[:2] / name
         self._origin, self._outcome = self.folder / "origin.json", self.folder / "outcome.json"
         self._log = self.folder / "rows.jsonl"
 
     @classmethod
-    def all_in(cls, out: Path) -> Iterator[Self]:
-        for group in (out / AUDIO).glob("*/"):
-            yield from (cls(out, folder.name) for folder in group.glob("*/"))
+    def all_in(cls, out: Path, with_set_aside: bool = False) -> Iterator[Self]:
+        for group in [*(out / AUDIO).glob("??/"), *[out / REPLACED] * with_set_aside]:
+            yield from (cls(out, folder.name, folder) for folder in group.glob(f"{'[0-9a-f]' * 20}-*/"))
 
     def audio(self, index: int) -> Path:
         return self.folder / f"{index:06}.opus"
@@ -62,7 +74,21 @@ class Journal:
 
     def holds_work(self) -> bool:
         outcome = read_record(self._outcome, Outcome)
-        return bool(outcome and not outcome.problem) or any(self.folder.glob("*.opus"))
+        return bool(outcome and not outcome.problem) or any(self._segments())
+
+    def is_outdated(self, recording: Recording) -> bool:
+        """Whether it holds work that cannot be carried on: of another request, or edited or damaged since."""
+        origin = self.origin()
+        is_intact = not self._outcome.exists() or self.outcome(recording)
+        return self.holds_work() and not (origin and origin.describes(recording) and is_intact)
+
+    def remove_paths(self) -> None:
+        """From the records of 0.2.1."""
+        if origin := self.origin():
+            listed_as = shareable(origin.listed_as, Path("/"))
+            self.set_origin(origin.model_copy(update={"listed_as": listed_as}))
+        if (outcome := read_record(self._outcome, Outcome)) and outcome.problem:
+            write_record(self._outcome, outcome.model_copy(update={"problem": "It could not be read to its end."}))
 
     def outcome(self, recording: Recording) -> Outcome | None:
         """None unless it is that very recording's, and all that it stands for is there."""
@@ -89,23 +115,29 @@ class Journal:
             fcntl.flock(log, fcntl.LOCK_EX)
             yield log
 
-    def rewind(self, log: BinaryIO, recording: Recording) -> int:
-        """How many segments can stay. The last never does: a kill may have torn its row, or a fault cut it short."""
+    def rewind(self, log: BinaryIO, recording: Recording) -> list[Span]:
+        """The segments that can stay. The last never does: a kill may have torn its row, or a fault cut it short."""
         earlier = self.origin()
         origin = Origin.of(recording, earlier)
+        is_same = earlier and earlier.describes(recording) and earlier.sha256 == origin.sha256
         self._outcome.unlink(missing_ok=True)
         log.seek(0)
-        count = size = 0
-        for line, _ in pairwise(log if origin == earlier else ()):
-            if not (self.audio(count).exists() and self._is_row(line, count)):
+        spans: list[Span] = []
+        for line, _ in pairwise(log if is_same else ()):
+            if not (self.audio(len(spans)).exists() and (span := self._span_in(line, len(spans)))):
                 break
-            count, size = count + 1, size + len(line)
-        log.truncate(size)
-        if not count:  # any audio here is of another span, or has no row
-            for stale in self.folder.glob("*.opus"):
-                stale.unlink()
-            self.set_origin(origin)
-        return count
+            spans.append(span)
+        self.keep_first(log, len(spans))
+        self.set_origin(origin)
+        return spans
+
+    def keep_first(self, log: BinaryIO, segments: int) -> None:
+        """The others are of a run that did not finish, and are about to be made again."""
+        log.seek(0)
+        log.truncate(sum(map(len, islice(log, segments))))
+        for path in list(self._segments()):
+            if int(path.stem) >= segments:
+                path.unlink()
 
     def append(self, log: BinaryIO, index: int, fields: Fields) -> None:
         log.write(manifest_line({"audio_filepath": self._relative(index), **fields}))
@@ -118,8 +150,12 @@ class Journal:
     def _relative(self, index: int) -> str:
         return self.audio(index).relative_to(self._out).as_posix()
 
-    def _is_row(self, line: bytes, index: int) -> bool:
+    def _segments(self) -> Iterator[Path]:
+        return self.folder.glob(f"{'[0-9]' * 6}.opus")
+
+    def _span_in(self, line: bytes, index: int) -> Span | None:
         try:
-            return bool(json.loads(line)["audio_filepath"] == self._relative(index))
+            row = json.loads(line)
+            return (row["start_ms"], row["end_ms"]) if row["audio_filepath"] == self._relative(index) else None
         except (ValueError, LookupError, TypeError):
-            return False
+            return None

@@ -6,7 +6,7 @@ from nemo2onnx.curate.hallucination import hallucinations
 from nemo2onnx.curate.language import code_of, differs
 from nemo2onnx.curate.settings import Choice, Settings
 from nemo2onnx.curate.text import clean, merge_abbreviations
-from nemo2onnx.curate.wer import verbatim_wer_pct, wer_pct
+from nemo2onnx.curate.wer import disagreement_pct, verbatim_wer_pct, wer_pct
 from nemo2onnx.speech.manifest import MODEL_LABELLED, SKIP, Fields
 from nemo2onnx.speech.words import plain_words
 
@@ -14,6 +14,7 @@ ROLES = ("primary", "fallback")
 NOTES = "additional_notes"
 # What rules a prediction out, besides the hallucination rules. Nothing rescues these.
 EMPTY, UNSUPPORTED = "empty_prediction", "unsupported_language"
+UNCONFIRMED = "the other bundle disagrees, but may not know the language"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ def label(predictions: list[Prediction], seconds: float, declared: str, settings
     is_unknown_to_one = any(code_of(detected) not in prediction.known_languages for prediction in predictions)
     if detected and not language and is_unknown_to_one and not agree and not reason:
         reason, notes["language"] = "uncertain_language", f"too short to trust {detected}, and the bundles disagree"
+    disagreement, limit = (
+        disagreement_pct(abbreviated[0], abbreviated[1], language),
+        settings.choice.max_disagreement_pct,
+    )
+    has_second_opinion = primary.bundle != fallback.bundle and [UNSUPPORTED] not in flags
+    if limit is not None and disagreement > limit and has_second_opinion and not reason:
+        may_be_foreign = predictions[best].known_languages - predictions[1 - best].known_languages
+        if may_be_foreign and not (language or detected):
+            notes["choice"] = UNCONFIRMED
+        else:
+            reason = "disagreement"
     if flags[best] and not reason:
         notes["choice"] = "both are flagged, but they agree"
     if is_mismatch:
@@ -60,6 +72,7 @@ def label(predictions: list[Prediction], seconds: float, declared: str, settings
         "cleaned_text": cleaned[best],
         "abbreviated_text": abbreviated[best],
         "wer_pct": difference,
+        "disagreement_pct": disagreement,
         NOTES: notes,
     }
 

@@ -4,18 +4,25 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
+from nemo2onnx.curate.privacy import digest
 from nemo2onnx.curate.recordings import Recording
 from nemo2onnx.files import sha256_of
 
 
 class Origin(BaseModel):
     listed_as: str  # in the manifest or the folder
-    place: str
+    place: str  # a digest of its path
     stamp: tuple[int, int]
     sha256: str
     request: str
+
+    @field_validator("place")
+    @classmethod
+    def _as_digest(cls, place: str) -> str:
+        """0.2.1 recorded the path itself."""
+        return digest(place) if place.startswith("/") else place
 
     @classmethod
     def of(cls, recording: Recording, earlier: "Origin | None" = None) -> Self:
@@ -23,16 +30,15 @@ class Origin(BaseModel):
         place, stamp = recording.place, recording.stamp() or (0, 0)
         is_known = earlier and earlier.sha256 and (earlier.place, earlier.stamp) == (place, stamp)
         try:
-            sha256 = earlier.sha256 if earlier and is_known else _checksum(place, stamp)
+            sha256 = earlier.sha256 if earlier and is_known else _checksum(recording.row.path, stamp)
         except OSError:  # the decoder will say why
             sha256 = ""
-        listed_as = recording.fields["audio_filepath"]
-        return cls(listed_as=listed_as, place=place, stamp=stamp, sha256=sha256, request=recording.request)
+        return cls(listed_as=recording.listed_as, place=place, stamp=stamp, sha256=sha256, request=recording.request)
 
     def describes(self, recording: Recording) -> bool:
-        return (self.place, self.request) == (recording.place, recording.request)
+        return self.place == recording.place and self.request in (recording.request, recording.request_in_first_format)
 
 
 @lru_cache(maxsize=256)  # a manifest may list many spans of one file
-def _checksum(place: str, _stamp: tuple[int, int]) -> str:
-    return sha256_of(Path(place))
+def _checksum(path: Path, _stamp: tuple[int, int]) -> str:
+    return sha256_of(path)

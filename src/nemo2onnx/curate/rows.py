@@ -6,25 +6,31 @@ from pathlib import Path
 
 from nemo2onnx.curate.journal import Journal, Outcome
 from nemo2onnx.curate.label import NOTES, language_fields
+from nemo2onnx.curate.privacy import shareable_fields
 from nemo2onnx.curate.recordings import ID, Recording
-from nemo2onnx.speech.manifest import SKIP, Fields
+from nemo2onnx.speech.manifest import AUDIO_KEYS, SKIP, TEXT_KEYS, Fields, audio_name
 
-MISSING, UNREADABLE = "missing_file", "unreadable"
+BAD_ROW, MISSING, UNREADABLE = "bad_row", "missing_file", "unreadable"
 # Given fields that describe the whole recording's audio. NeMo would apply them to a segment.
-OF_THE_WHOLE = ("offset", "sampling_rate", "audio_filename")
+OF_THE_WHOLE = ("offset", "sampling_rate", "channel_selector", "track_selector", *AUDIO_KEYS, *TEXT_KEYS)
 
 
 def manifest_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -> Iterator[Fields]:
-    row, given = recording.row, dict(recording.fields)
+    row, given = recording.row, shareable_fields(recording.fields, recording.source_folder)
     for key in ("audio_filepath", "text"):
         given.pop(key, None)
-    common: Fields = {ID: recording.id, "original_file": str(row.path)}
+    common: Fields = {ID: recording.id, "original_file": recording.listed_as}
+    if recording.id != recording.key or recording.listed_as != audio_name(recording.fields):
+        common["original_line"] = row.line  # the way back to a file whose folder is not named
+    of_the_whole = OF_THE_WHOLE + ("channel",) * (row.channel is not None)
     if row.text:
         common["given_wer_pct"] = outcome and outcome.given_wer_pct
     for index, own in enumerate(_own_rows(recording, journal, outcome)):
         # On every row, a long recording's transcript would take room by the square of its length.
-        made = own | common | ({"given_text": row.text} if row.text and not index else {})
-        displaced = {key: value for key, value in given.items() if key in OF_THE_WHOLE or made.get(key, value) != value}
+        made: Fields = own | common | ({"given_text": row.text} if row.text and not index else {})
+        if outcome and outcome.faults:
+            made[NOTES] = made[NOTES] | {"audio": " ".join(outcome.faults)}
+        displaced = {key: value for key, value in given.items() if key in of_the_whole or made.get(key, value) != value}
         fields = made | {key: value for key, value in given.items() if key not in displaced}
         if displaced:
             fields["original_fields"] = displaced | {key: given[key] for key in given.keys() & {"original_fields"}}
@@ -33,10 +39,12 @@ def manifest_rows(recording: Recording, journal: Journal, outcome: Outcome | Non
 
 def _own_rows(recording: Recording, journal: Journal, outcome: Outcome | None) -> Iterator[Fields]:
     def rejected(reason: str, note: str, seconds: float = 0.0) -> Fields:
-        fields = {"audio_filepath": str(recording.row.path), "duration": seconds, "text": "", SKIP: reason}
+        fields = {"audio_filepath": recording.listed_as, "duration": seconds, "text": "", SKIP: reason}
         return fields | language_fields(recording.row.language) | {NOTES: {"recording": note}}
 
-    if recording.fields.get(SKIP):
+    if recording.mistake:  # the cause may name a folder, so only the terminal gets it
+        yield rejected(BAD_ROW, f"Line {recording.row.line} of the input has a mistake.")
+    elif recording.fields.get(SKIP):
         yield rejected("already_rejected", f"the input says: {recording.fields[SKIP]}")
     elif recording.duplicate_of is not None:
         yield rejected("duplicate", f"the same audio as {recording.duplicate_of}")

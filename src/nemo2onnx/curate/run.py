@@ -1,7 +1,7 @@
 """Curate every recording that is not finished yet, in this process or on Ray."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +12,13 @@ from tqdm import tqdm
 
 from nemo2onnx.cluster.session import check_ray, ray_session
 from nemo2onnx.cluster.tasks import map_on_ray, worker_bytes
+from nemo2onnx.curate.claim import claimed
 from nemo2onnx.curate.earlier import EarlierWork
 from nemo2onnx.curate.journal import Journal
 from nemo2onnx.curate.label import ROLES
-from nemo2onnx.curate.output import claimed, gather
-from nemo2onnx.curate.recordings import Recording, digest, recordings
+from nemo2onnx.curate.output import gather
+from nemo2onnx.curate.privacy import digest
+from nemo2onnx.curate.recordings import Recording, recordings
 from nemo2onnx.curate.voice import silero_file
 from nemo2onnx.curate.worker import Effort, Task, curate_recording
 from nemo2onnx.errors import UserError
@@ -31,10 +33,11 @@ class Result:
     bundles: list[Bundle]
     ignored: Counter[str]  # the other files of a folder, by suffix
     replaced: int  # recordings whose earlier work was set aside
+    outdated: int  # the same, though their files are as they were
     left_out: int  # recordings with work in the output that the source no longer lists
 
 
-def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
+def curate(source: Path, language: str, task: Task, ray: str | None, warn: Callable[[str], object]) -> Result:
     bundles = [Bundle.open(path) for path in task.bundles]
     recipe = {
         **{f"{role} bundle": _identity(bundle) for role, bundle in zip(ROLES, bundles, strict=True)},
@@ -47,7 +50,7 @@ def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
         check_ray(ray)
     # A first pass finds any mistake in the input before anything is written.
     effort, ignored = Effort(), Counter[str]()
-    deque(recordings(source, language, ignored), maxlen=0)
+    _report_mistakes(source, recordings(source, language, ignored), warn)
     earlier = EarlierWork(task.out, source, language)
     with closing(earlier), claimed(task.out, source, recipe, earlier.adopt):
         if total := sum(1 for _ in _unfinished(recordings(source, language), task.out)):
@@ -56,8 +59,18 @@ def curate(source: Path, language: str, task: Task, ray: str | None) -> Result:
                 done = map_on_ray(work, jobs, task.threads, worker_bytes(*bundles)) if ray else map(work, jobs)
                 for one in tqdm(done, total=total, unit="recording", leave=False, disable=None):
                     effort.add(one)
-        summary = gather(task.out, earlier.with_removed())
-    return Result(summary, effort, bundles, ignored, earlier.replaced, earlier.left_out)
+        summary = gather(task.out, earlier.with_removed(), warn)
+    return Result(summary, effort, bundles, ignored, earlier.replaced, earlier.outdated, earlier.left_out)
+
+
+def _report_mistakes(source: Path, listed: Iterable[Recording], warn: Callable[[str], object]) -> None:
+    has_usable_row = False
+    for recording in listed:
+        has_usable_row |= not recording.mistake
+        if recording.mistake:
+            warn(f"{source}, line {recording.row.line}: {recording.mistake}")
+    if not has_usable_row:
+        raise UserError(f"No line of {source} can be used.")
 
 
 def _identity(bundle: Bundle) -> dict[str, str]:

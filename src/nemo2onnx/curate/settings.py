@@ -80,6 +80,7 @@ class Hallucination(Step):
 class Choice(Step):
     rescue_wer_pct: NonNegativeFloat
     max_wer_pct: NonNegativeFloat | None
+    max_disagreement_pct: Annotated[float, Field(ge=0, le=100)] | None = None  # folders of 0.2.1 had no such limit
 
 
 class Text(Step):
@@ -97,14 +98,16 @@ class Settings(Step):
     text: Text
 
 
-def load_settings(start: Path, overrides: Sequence[str] = ()) -> Settings:
-    """The defaults, under the file of any workspace around `start`, under the overrides."""
+def load_settings(start: Path, overrides: Sequence[str] = (), recorded: Settings | None = None) -> Settings:
+    """The defaults, under the file of any workspace around `start`, under the overrides. `recorded` replaces both."""
     files = [TEMPLATE / "conf" / CURATE_SETTINGS]
     with suppress(UserError):
         files += Workspace.find(start).conf.glob(CURATE_SETTINGS)
-    values, place = OmegaConf.create(), ""
+    if recorded and not overrides:
+        return recorded
+    values, place = OmegaConf.create(recorded.model_dump(mode="json") if recorded else {}), ""
     try:
-        for file in files:
+        for file in () if recorded else files:
             place = str(file)
             values.merge_with(OmegaConf.load(file))
         for override in overrides:

@@ -5,6 +5,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from nemo2onnx.curate.journal import Outcome
+from nemo2onnx.curate.label import NOTES, UNCONFIRMED
 from nemo2onnx.curate.language import code_of
 from nemo2onnx.speech.manifest import SKIP, Fields
 
@@ -13,25 +15,33 @@ KEPT = "kept"
 
 class Tally:
     def __init__(self) -> None:
-        self.recordings, self.audio_seconds = 0, 0.0
+        self.recordings, self.audio_seconds, self._damaged, self._unconfirmed = 0, 0.0, 0, 0
         self._rows, self._seconds = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
         self._labellers = Counter[str]()
 
+    def add_recording(self, outcome: Outcome | None) -> None:
+        self.recordings += 1
+        if outcome:
+            self.audio_seconds += outcome.seconds
+            self._damaged += bool(outcome.faults)
+
     def add(self, row: Fields) -> None:
-        key = (row[SKIP] or KEPT, code_of(row.get("lang") or "unknown"))
+        key = (row[SKIP] or KEPT, code_of(row.get("lang") or "") or "unknown")
         self._rows[key] += 1
         self._seconds[key] += row["duration"]
         if not row[SKIP]:
             self._labellers[row["labelled_by"]] += 1
+            self._unconfirmed += row[NOTES].get("choice") == UNCONFIRMED
 
     def summary(self) -> dict[str, Any]:
         keys = sorted(self._rows, key=lambda key: (key[0] != KEPT, key))
         kept, rejected = [key for key in keys if key[0] == KEPT], [key for key in keys if key[0] != KEPT]
         return {
             "recordings": self.recordings,
+            "recordings_with_faults": self._damaged,
             "audio_hours": _hours(self.audio_seconds),
             "hours_between_segments": _hours(max(0, self.audio_seconds - sum(self._seconds.values()))),
-            "kept": self._group(kept) | {"labelled_by": dict(self._labellers)},
+            "kept": self._group(kept) | {"labelled_by": dict(self._labellers), "unconfirmed": self._unconfirmed},
             "rejected": self._group(rejected)
             | {"by_reason": {reason: self._group([k for k in keys if k[0] == reason]) for reason, _ in rejected}},
         }

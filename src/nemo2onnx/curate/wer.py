@@ -14,6 +14,12 @@ def wer_pct(expected: str, heard: str, language: str) -> float:
     return _pct(*scored_words(expected, heard, language or AUTO))
 
 
+def disagreement_pct(one: str, other: str, language: str) -> float:
+    """Of the longer one's words, so it is the same both ways, and 100 if no word lines up."""
+    first, second = sorted(scored_words(one or other, other if one else "", language or AUTO), key=len, reverse=True)
+    return _pct(first, second)
+
+
 def verbatim_wer_pct(expected: str, heard: str) -> float:
     """Without Whisper's normaliser, which deletes the "um" and "hmm" that loops are often made of."""
     return _pct(plain_words(expected), plain_words(heard))

@@ -2,16 +2,16 @@
 
 import gc
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nemo2onnx.api import Model
 from nemo2onnx.arrays import Floats
-from nemo2onnx.curate.journal import Journal, Outcome
+from nemo2onnx.curate.journal import Journal, Outcome, Span
 from nemo2onnx.curate.label import Prediction, label
 from nemo2onnx.curate.language import differs, known_languages, prompt_for, usable_name
 from nemo2onnx.curate.opus import write_opus
+from nemo2onnx.curate.reading import Reading
 from nemo2onnx.curate.recordings import RECIPE, Recording
 from nemo2onnx.curate.segments import MS, Segment, Segmenter
 from nemo2onnx.curate.settings import Settings
@@ -20,7 +20,6 @@ from nemo2onnx.curate.wer import given_wer_pct
 from nemo2onnx.errors import UserError
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.manifest import Fields, Row
-from nemo2onnx.speech.progress import with_progress
 
 COLLECT_EVERY = 64  # segments and recordings
 
@@ -58,23 +57,29 @@ class Worker:
         start, busy_before = time.perf_counter(), self._model_seconds()
         language = usable_name(recording.row.language, (model.bundle for model in self._models))
         row, journal = replace(recording.row, language=language), Journal(self.task.out, recording.name)
-        segmenter, resumed_at, problems = Segmenter(self.task.settings.segments), 0, list[str]()
+        segmenter, reading, resumed_at = Segmenter(self.task.settings.segments), Reading(recording), 0
         with journal.opened() as log:
             if journal.is_finished(recording):
                 return Effort()
             count, logged = 0, journal.rewind(log, recording)
-            for count, segment in enumerate(segmenter.segments(self._detector.blocks(_readable(row, problems))), 1):
-                if count > logged:
-                    journal.append(log, count - 1, self._curate_segment(segment, row, journal.audio(count - 1)))
-                else:
+            for count, segment in enumerate(segmenter.segments(self._detector.blocks(reading.packets())), 1):
+                if logged[count - 1 : count] == [_span(segment, row)]:
                     resumed_at = segment.start_ms * MS + len(segment.samples)
+                    continue
+                if count <= len(logged):  # another version of the decoder cut it elsewhere
+                    journal.keep_first(log, count - 1)
+                    logged = []
+                journal.append(log, count - 1, self._curate_segment(segment, row, journal.audio(count - 1)))
+            if count < len(logged):
+                journal.keep_first(log, count)
             # A given transcript has no times, so it is held against the whole recording.
             heard = (fields["abbreviated_text"] for fields in journal.rows())
             outcome = Outcome(
                 seconds=segmenter.heard / SAMPLE_RATE,
                 segments=count,
-                given_wer_pct=given_wer_pct(row.text, heard, language) if row.text and not problems else None,
-                problem="".join(problems),
+                given_wer_pct=given_wer_pct(row.text, heard, language) if row.text and reading.is_whole else None,
+                problem=reading.problem,
+                faults=reading.faults,
             )
             journal.finish(log, outcome)
         self._free_codecs()
@@ -83,14 +88,15 @@ class Worker:
 
     def _curate_segment(self, segment: Segment, row: Row, path: Path) -> Fields:
         write_opus(path, segment.samples, self.task.settings.opus)
-        start_ms, length_ms = round(row.offset * 1000) + segment.start_ms, len(segment.samples) // MS
+        start_ms, end_ms = _span(segment, row)
+        seconds = (end_ms - start_ms) / 1000
         # The bundles hear the saved file, as whatever uses the manifest will.
         saved = read_audio(path)
         self._free_codecs()
         predictions = [self._predict(model, saved, row.language) for model in self._models]
-        fields = label(predictions, length_ms / 1000, row.language, self.task.settings)
-        span = {"start_ms": start_ms, "end_ms": start_ms + length_ms, "sample_rate": SAMPLE_RATE}
-        return {"duration": length_ms / 1000, **fields, **span}
+        fields = label(predictions, seconds, row.language, self.task.settings)
+        span = {"start_ms": start_ms, "end_ms": end_ms, "sample_rate": SAMPLE_RATE}
+        return {"duration": seconds, **fields, **span}
 
     def _predict(self, model: Model, samples: Floats, declared: str) -> Prediction:
         start, settings = time.perf_counter(), self.task.settings.language
@@ -127,9 +133,6 @@ def curate_recording(task: Task, recording: Recording) -> Effort:
     return _worker.curate(recording)
 
 
-def _readable(row: Row, problems: list[str]) -> Iterator[Floats]:
-    """The speech before a damaged place is still worth having."""
-    try:
-        yield from with_progress(row.packets(), row.path.name)
-    except UserError as error:
-        problems.append(str(error))
+def _span(segment: Segment, row: Row) -> Span:
+    start_ms = round(row.offset * 1000) + segment.start_ms
+    return start_ms, start_ms + len(segment.samples) // MS

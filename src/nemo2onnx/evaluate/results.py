@@ -83,9 +83,7 @@ class Score(BaseModel):
             min(low, max(0, (share + spread / 2 - reach) / (1 + spread))),
             max(high, (share + spread / 2 + reach) / (1 + spread)),
         )
-        return cls(
-            metric=name, measures=measures, rate=errors / units, low=low, high=high, errors=errors, units=units
-        )
+        return cls(metric=name, measures=measures, rate=errors / units, low=low, high=high, errors=errors, units=units)
 
     @property
     def name(self) -> str:

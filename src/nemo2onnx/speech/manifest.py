@@ -12,7 +12,7 @@ from nemo2onnx.files import expand_home
 from nemo2onnx.speech.row import Row as Row
 
 Fields: TypeAlias = dict[str, Any]
-OnBadRow: TypeAlias = Callable[[UserError], object]
+OnBadRow: TypeAlias = Callable[["BadRow"], object]
 SKIP = "_skipme"  # why a row is rejected, as in Granary and NeMo; empty if it is not
 MODEL_LABELLED = "model_labelled"
 # Each in the order that NeMo tries them.
@@ -27,6 +27,12 @@ _LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}[-_][A-Z]{2})>")  # Nemotron learns to 
 _EXAMPLE = 'Each line should look like {"audio_filepath": "clip.wav", "text": "hello there"}.'
 
 
+class BadRow(UserError):
+    def __init__(self, manifest: Path, line: int, cause: str) -> None:
+        super().__init__(f"{manifest}, line {line}: {cause}")
+        self.line, self.cause = line, cause
+
+
 def read_manifest(path: Path, on_bad_row: OnBadRow | None = None) -> list[Row]:
     """The rows that are not marked to be skipped, with absolute audio paths. The audio files are not opened."""
     if rows := [row for row, fields in stream_manifest(path, True, on_bad_row) if not fields.get(SKIP)]:
@@ -38,12 +44,12 @@ def stream_manifest(
     path: Path, needs_text: bool = True, on_bad_row: OnBadRow | None = None
 ) -> Iterator[tuple[Row, Fields]]:
     """Every row, with all that its line says. With `on_bad_row`, an odd one ends nothing unless they all are."""
-    waiting: list[UserError] | None = []  # the odd rows before the first good one: the file may be no manifest
+    waiting: list[BadRow] | None = []  # the odd rows before the first good one: the file may be no manifest
     for number, line in _lines(path):
         try:
             parsed = _parse_row(line, number, path.absolute().parent, needs_text)
         except ValueError as cause:
-            error = UserError(f"{path}, line {number}: {cause}.")
+            error = BadRow(path, number, f"{cause}.")
             if not on_bad_row:
                 raise UserError(f"{error}\n{_EXAMPLE}") from cause
             on_bad_row(error) if waiting is None else waiting.append(error)
