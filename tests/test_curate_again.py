@@ -165,7 +165,7 @@ def test_what_the_user_put_or_changed_in_the_output_survives(demo, first, tmp_pa
     for name in ("curation.json", ".lock"):
         (other := tmp_path / f"with {name}").mkdir()
         (other / name).write_text("{}")
-        with pytest.raises(UserError, match="[Cc]hoose another"):
+        with pytest.raises(UserError, match=r"[Cc]hoose another"):
             curate(demo, day1, other)
         assert list(contents(other).values()) == [b"{}"]
 
