@@ -30,7 +30,7 @@ def test_no_file_of_the_output_names_a_folder_of_the_users_and_it_works_after_a_
     (home / "said.txt").write_text(texts[0])
     lines = [
         {"audio_filename": str(home / "rec" / "sub" / "a.wav"), "text_filepath": str(home / "said.txt")},
-        {"audio_filepath": str(home / "private-too" / "a.wav"), "notes": {"from": [str(home)]}},
+        {"audio_filepath": str(home / "private-too" / "a.wav"), "notes": {"from": [str(home / "said.txt")]}},
         {"audio_filepath": "cut.wav", "audio_item_id": str(home / "rec" / "cut.wav")},
         *({"audio_filepath": str(home / "rec" / name)} for name in ("sub/a.wav", "bad.wav", "gone.wav")),
         {"audio_filepath": "cut.wav", "text_filepath": str(home / "gone.txt")},

@@ -155,7 +155,7 @@ def test_a_killed_worker_gets_a_line_and_the_next_worker_ends_with_evaluate(demo
     with start(1) as parent:
         wait_for(workers, parent)[0].kill()
         out, error = parent.communicate()
-    assert (parent.returncode, out.count("WER, all"), error.count("\n")) == (1, 1, 1)
+    assert (parent.returncode, out.count("WER, all"), error.count("\n")) == (1, 1, 1), error
     assert "was not evaluated. Its worker was killed" in error
 
     with start(50_000) as parent:

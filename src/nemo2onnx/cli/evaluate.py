@@ -46,7 +46,7 @@ def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None,
         else:
             print(*(_describe(key, one.summary, speeds[key]) for key, one in evaluations.items()), sep="\n", flush=True)
         for row in dict.fromkeys(row for evaluation in evaluations.values() for row in evaluation.doubtful_rows):
-            print(f"warning: {manifest}, {row}", file=sys.stderr)
+            print(printable(f"warning: {manifest}, {row}"), file=sys.stderr)
         if report:
             try:
                 write_output(report, render(evaluations, speeds, {}, None, failures), is_report)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+from tqdm import tqdm
+
 from nemo2onnx.errors import UserError, explained
 
 Result = TypeVar("Result")
@@ -47,6 +49,7 @@ def _cause_of_death(status: int) -> str:
 
 
 def _serve(connection: Connection) -> None:
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, of which Python warns after a kill
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         answer = connection.recv()()

@@ -68,8 +68,7 @@ class Recording:
             return None
         language = str(self.fields.get("lang") or self.fields.get("source_lang") or "").strip()
         language = self.default_language if language.lower() in ("", AUTO) else language
-        duration = float(str(self.fields.get("duration") or 0).strip() or 0) or None
-        return digest(self.row.offset, duration, language, self.fields.get("text") or "")
+        return digest(self.row.offset, self._stated_duration, language, self.fields.get("text") or "")
 
     @property
     def place(self) -> str:
@@ -87,13 +86,18 @@ class Recording:
         status = self.row.path.stat()
         return status.st_size, status.st_mtime_ns
 
+    @property
+    def _stated_duration(self) -> float | None:
+        """Even if it stands for the whole file: ids keep it, so that earlier work is found again."""
+        return float(str(self.fields.get("duration") or 0).strip() or 0) or None
+
     def _id(self, file: str) -> str | int:
         given: str | int | None = self.fields.get(ID)
         if given is not None and given != "":
             return given
-        row, parts = self.row, []
-        if row.offset or row.duration:
-            parts.append(f"t={row.offset},{round(row.offset + row.duration, 6) if row.duration else ''}")
+        row, duration, parts = self.row, self._stated_duration, []
+        if row.offset or duration:
+            parts.append(f"t={row.offset},{round(row.offset + duration, 6) if duration else ''}")
         parts += [f"{name}={n}" for name, n in (("track", row.track), ("channel", row.channel)) if n is not None]
         return f"{file}#{'&'.join(parts)}" if parts else file
 
