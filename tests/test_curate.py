@@ -108,7 +108,8 @@ def test_evaluate_skips_the_rejected_rows_and_calls_its_figure_agreement(demo, c
     manifest, bundle = corpus[0] / "manifest.jsonl", bundles_of(demo)[0]
     text = command(tmp_path, "nemo2onnx", "evaluate", manifest, bundle, "--report", "r.html").stdout
     words = len(" ".join(corpus[1]).split())
-    assert "agreement, en " in text
+    assert "agreement, all " in text
+    assert "agreement, de, not a language of the model" in text
     assert f"against model labels, 0 of {words}" in text
     assert "100.0% agreement" in text
     page = (tmp_path / "r.html").read_text("utf-8")

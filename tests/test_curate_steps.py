@@ -155,7 +155,7 @@ LOOP = "no no no no no"
         ("good talk", "good talk", "en", "de-DE", 0.9, ("", "primary", "good talk", 0)),
         ("um um um um um", "hmm hmm hmm hmm", "en", "", 2, ("hallucination", "primary", "", 0)),
         ("Yeah.", "\u042f.", "", "de-DE", 0.6, ("uncertain_language", "primary", "", 100)),
-        ("Yeah.", "Yes.", "", "en-US", 0.6, ("", "primary", "Yeah.", 100)),
+        ("Yeah.", "Yes.", "", "en-US", 0.6, ("disagreement", "primary", "", 100)),
         ("good talk", "good talk", "cy", "", 2, ("unsupported_language", "primary", "", 0)),
         ("the \u201cB B C\u201d .", "the BBC", "en", "", 2, ("", "primary", "the BBC.", 0)),
     ],

@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.cluster.own_process import in_own_process
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import UserError, show_traceback
 from nemo2onnx.evaluate.measure import evaluate, evaluate_heard
 from nemo2onnx.evaluate.on_ray import hear_on_ray
 from nemo2onnx.evaluate.report import is_report, render
@@ -76,6 +76,7 @@ def _evaluate_each(
         try:
             evaluations[key] = in_own_process(partial(measure, bundle.folder, speech=manifest.name, threads=threads))
         except UserError as error:
+            show_traceback(error)
             failures.append(f"{key} was not evaluated. {error}")
     return evaluations, failures
 

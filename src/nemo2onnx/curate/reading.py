@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.curate.recordings import Recording
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import UserError, show_traceback
 from nemo2onnx.speech.faults import AudioFault
 from nemo2onnx.speech.progress import with_progress
 
@@ -22,6 +22,7 @@ class Reading:
         try:
             yield from with_progress(row.packets(self._note), row.path.name)
         except UserError as error:
+            show_traceback(error)
             self.problem, self.is_whole = self._shareable(error), False
 
     def _note(self, fault: AudioFault) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nemo2onnx.api import Model, Transcript
 from nemo2onnx.arrays import Floats, in_blocks
-from nemo2onnx.errors import UserError
+from nemo2onnx.errors import UserError, show_traceback
 from nemo2onnx.evaluate.results import DAMAGED, UNKNOWN_LANGUAGE, ClipResult, printable
 from nemo2onnx.geometry import FRAME_MS, Geometry
 from nemo2onnx.languages import AUTO, language_code
@@ -37,6 +37,7 @@ def hear(model: Model, row: Row) -> Heard:
     try:
         return _hear(model, row)
     except UserError as error:
+        show_traceback(error)
         return Heard(row, problem=printable(f"line {row.line}: {error}"))
 
 
