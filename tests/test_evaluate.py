@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from workspaces import Sandbox, command
 
-from nemo2onnx.evaluate.results import ClipResult, Score
-from nemo2onnx.files import read_json
+from nemo2onnx.cli.table import build_table
+from nemo2onnx.evaluate.results import ClipResult, Score, Speed
+from nemo2onnx.files import read_json, write_json
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.speech.sources import SHIPPED, foreign_rows
@@ -128,3 +129,21 @@ def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_pat
     assert "clips.json" not in command(built.root, "git", "ls-files").stdout
     command(built.root, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Sweep")
     assert "unified-70-13-7-int8.real_time_factor" in command(built.root, "dvc", "exp", "show", "--csv").stdout
+
+
+def test_the_closing_table_gives_only_the_speeds_of_the_last_race_with_their_range(sandbox):
+    key, raced = "eou-160ms-int8", read_json(sandbox.artifact("speed.json"))
+
+    def table():
+        return build_table(sandbox, sandbox.settings, {key: "built"})
+
+    assert raced.keys() == sandbox.settings.builds.keys()
+    for text in (table(), Page(sandbox.artifact("report.html")).text):
+        assert Speed(**raced[key]).factor_text() in text
+    assert "float WER" in table()
+
+    summary = sandbox.artifact("evaluation", f"{key}.json")
+    summary.write_text(summary.read_text().replace('"WER"', '"CER"'))
+    write_json(sandbox.artifact("speed.json"), {key: raced["eou-1280ms-fp32"]})  # of another bundle
+    assert "float CER" in table()
+    assert "real-time factor" not in table()

@@ -4,23 +4,27 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 from tqdm import tqdm
 
-from nemo2onnx.api import Model
 from nemo2onnx.arrays import Floats
 from nemo2onnx.evaluate.results import Speed
 from nemo2onnx.geometry import FRAME_MS
 from nemo2onnx.guard.room import memory_limit
+from nemo2onnx.languages import AUTO
+from nemo2onnx.runtime.bundle import Bundle
+from nemo2onnx.runtime.listeners import StepListener, listener
+from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.windows import FRAME
 from nemo2onnx.speech.audio import SAMPLE_RATE
 
 ROUNDS = 5
 CLIP_SECONDS = 10  # at most, for an offline bundle's turn
-TURN_FRAMES = 16  # at least, for a stream's turn
+TURN_STEPS = 4  # of a stream alone. With every core busy it takes half as many.
 
 
 @dataclass(frozen=True)
@@ -69,46 +73,50 @@ class Contender:
     """A loaded bundle that is warmed up."""
 
     def __init__(self, folder: Path, speech: Floats, threads: int, pool: Executor, cores: int) -> None:
-        self._model, self._speech, self._pool = Model(folder, threads, allow_unverified=True), speech, pool
-        if not self._model.bundle.geometry.step:
+        bundle = Bundle.open(folder)
+        load = partial(Recognizer.load, bundle.model, bundle.geometry, bundle.graphs)
+        self._recognizer, self._speech, self._pool = load(threads), speech, pool
+        if not bundle.geometry.step:
             self._transcribe()
             return
-        single = self._model if threads == 1 else Model(folder, 1, allow_unverified=True)
+        single = self._recognizer if threads == 1 else load(1)
         self._crowd = list(pool.map(lambda _: TimedStream(single, speech), range(cores)))
-        self._alone = self._crowd[0] if threads == 1 else TimedStream(self._model, speech)
+        self._alone = self._crowd[0] if threads == 1 else TimedStream(self._recognizer, speech)
 
     def take_turn(self) -> Turn:
-        if not (frames := self._model.bundle.geometry.step):
+        if not (seconds := self._recognizer.geometry.step * FRAME_MS / 1000):
             steps = self._transcribe()
             return Turn(steps, sum(steps) * SAMPLE_RATE / len(self._speech), None)
-        seconds, steps = frames * FRAME_MS / 1000, self._alone.run(-(-TURN_FRAMES // frames))
+        # The first step finds the processor's caches full of another bundle.
+        steps = self._alone.run(1 + TURN_STEPS)[1:]
         # A stream on every core at once, as they share the memory's bandwidth.
-        crowded = self._pool.map(lambda stream: np.mean(stream.run(2)), self._crowd)
+        crowded = self._pool.map(lambda stream: np.mean(stream.run(TURN_STEPS // 2)), self._crowd)
         return Turn(steps, float(np.mean(steps)) / seconds, sum(int(seconds / step) for step in crowded))
 
     def _transcribe(self) -> list[float]:
         steps: list[float] = []
-        stream = self._model.stream(on_step=steps.append)
-        stream.accept(self._speech)
-        stream.finish()
+        hearing = listener(self._recognizer, AUTO, steps.append)
+        list(hearing.push(self._speech))
+        list(hearing.finish())
         return steps or [0.0]  # less than a frame is not heard
 
 
 class TimedStream:
     """It hears the same speech over and over."""
 
-    def __init__(self, model: Model, speech: Floats) -> None:
-        geometry, self._steps = model.bundle.geometry, list[float]()
-        self._stream, self._speech = model.stream(on_step=self._steps.append), speech
+    def __init__(self, recognizer: Recognizer, speech: Floats) -> None:
+        geometry, self._steps = recognizer.geometry, list[float]()
+        self._listener, self._speech = StepListener(recognizer, AUTO, self._steps.append), speech
         self._fed, self._step_samples = 0, geometry.step * FRAME
-        # A buffered step costs more until its left context is full.
-        self.run(1 + (-(-geometry.left // geometry.step) if geometry.mode == "buffered" else 0))
+        if geometry.mode == "buffered":  # a step costs more until its left context is full
+            self._listener.skip(np.resize(speech, geometry.window_left * FRAME))
+        self.run(1)
 
     def run(self, steps: int) -> list[float]:
         """The seconds that each took."""
         self._steps.clear()
         while len(self._steps) < steps:
-            self._stream.accept(self._speech.take(np.arange(self._step_samples) + self._fed, mode="wrap"))
+            list(self._listener.push(self._speech.take(np.arange(self._step_samples) + self._fed, mode="wrap")))
             self._fed = (self._fed + self._step_samples) % len(self._speech)
         return list(self._steps)
 

@@ -30,6 +30,10 @@ class StepListener:
     def push(self, samples: Floats) -> Iterator[Token]:
         return self._run(self._cutter.push(samples))
 
+    def skip(self, samples: Floats) -> None:
+        """Take them as context, without running their steps. Only a buffered model, which has no state, can."""
+        self._cutter.skip(samples)
+
     def finish(self) -> Iterator[Token]:
         return self._run(self._cutter.finish())
 

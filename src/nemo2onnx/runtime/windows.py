@@ -61,6 +61,11 @@ class Cutter:
         while self._heard >= self._next + self._ahead:
             yield self._window()
 
+    def skip(self, samples: Floats) -> None:
+        """Later windows read these as their left context, but none is cut for them."""
+        self._packets.append(samples)
+        self._next = self._heard = self._heard + len(samples)
+
     def finish(self) -> Iterator[Window]:
         silence = max(self._geometry.tail_ms * SAMPLE_RATE // 1000, HOP - self._heard)
         yield from self.push(np.zeros(silence, np.float32))
