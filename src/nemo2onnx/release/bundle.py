@@ -13,7 +13,7 @@ from nemo2onnx.geometry import Geometry
 from nemo2onnx.graph.store import Weights
 from nemo2onnx.quantize.plan import Plan
 from nemo2onnx.release.models import write_models
-from nemo2onnx.runtime import pieces
+from nemo2onnx.runtime import pieces, spelling
 from nemo2onnx.targets import TARGETS
 from nemo2onnx.targets.base import Description, ModelFile, Origin, Target
 
@@ -75,14 +75,22 @@ def write_bundle(blueprint: Blueprint, copied: dict[str, Path], real_sample: boo
     for name, source in copied.items():
         (folder / name).parent.mkdir(exist_ok=True)
         link_or_copy(source, folder / name)
-    facts = {"build": blueprint, "files": {graph: path.name for graph, path in paths.items()}}
-    example = TEMPLATES.get_template(blueprint.target.example).render(facts)
     cards = [name for name in blueprint.checkpoint.cards if name in copied]
+    files = {graph: path.name for graph, path in paths.items()}
+    for name, text in (blueprint.description.files | usage_files(blueprint, files, cards, real_sample)).items():
+        write_text(folder / name, text)
+
+
+def usage_files(blueprint: Blueprint, files: dict[str, str], cards: list[str], real_sample: bool) -> dict[str, str]:
+    """The README and the example, by name. `files` are the graphs' names."""
+    # The example spells its text with this package's own code, less the imports that it has already.
+    source = Path(spelling.__file__).read_text("utf-8")
+    facts = {"build": blueprint, "files": files, "spelling": source[source.index("\n# ") + 1 :]}
+    example = TEMPLATES.get_template(blueprint.target.example).render(facts)
     readme = TEMPLATES.get_template("README.md.jinja").render(
         facts, example=example, cards=cards, real_sample=real_sample
     )
-    texts = {**blueprint.description.files, EXAMPLE: example, "README.md": readme}
+    texts = {EXAMPLE: example, "README.md": readme}
     if blueprint.geometry.mode == "offline":
         texts["pieces.py"] = Path(pieces.__file__).read_text("utf-8")
-    for name, text in texts.items():
-        write_text(folder / name, text)
+    return texts
