@@ -1,62 +1,66 @@
 # Edit conf/, not this file or params.yaml. A stamp changes with the code and libraries that its stage runs on.
+# An output's `remote` is the default one, unless it holds your own speech or checkpoint: see `share` in conf/config.yaml.
 stages:
   configure:
     cmd: python stages/configure.py
     always_changed: true
     outs:
-      - artifacts/stamps: {cache: false}
+      - artifacts/stamps: {cache: false, persist: true}
 
   # Once for each checkpoint
   download:
-    foreach: ${checkpoints}
+    foreach: ${stages.download}
     do:
       cmd: python stages/download.py ${key}
       deps: [artifacts/stamps/download, "artifacts/stamps/file-${key}"]
       params: ["checkpoints.${key}"]
-      outs: ["artifacts/checkpoints/${key}"]
+      outs:
+        - artifacts/checkpoints/${key}: {remote: "${item.remote}"}
   check:
-    foreach: ${checkpoints}
+    foreach: ${stages.check}
     do:
       cmd: python stages/check.py ${key}
       deps: [artifacts/stamps/check, "artifacts/checkpoints/${key}/model.nemo"]
-      outs: ["artifacts/architectures/${key}"]
+      outs:
+        - artifacts/architectures/${key}: {remote: "${item.remote}"}
   speech:
-    foreach: ${checkpoints}
+    foreach: ${stages.speech}
     do:
       cmd: python stages/speech.py ${key}
       deps: [artifacts/stamps/speech, "artifacts/stamps/manifest-${key}", "artifacts/architectures/${key}"]
       params: [speech, "checkpoints.${key}.kind", "checkpoints.${key}.speech", "checkpoints.${key}.languages"]
       outs:
-        - artifacts/speech/${key}/calibration
-        - artifacts/speech/${key}/trial
-        - artifacts/speech/${key}/gates
-        - artifacts/speech/${key}/evaluation
+        - artifacts/speech/${key}/calibration: {remote: "${item.remote}"}
+        - artifacts/speech/${key}/trial: {remote: "${item.remote}"}
+        - artifacts/speech/${key}/gates: {remote: "${item.remote}"}
+        - artifacts/speech/${key}/evaluation: {remote: "${item.remote}"}
 
   # DVC takes stages in this order and first runs what each needs. With the quick checks above and the goal here,
   # mistakes show early and archives are finished one by one. The rest is in the order of the flow.
   package:
-    foreach: ${packages}
+    foreach: ${stages.package}
     do:
       cmd: python stages/package.py ${key}
       deps: [artifacts/stamps/package, "artifacts/bundles/${key}", "artifacts/parity/${key}.json"]
       outs:
-        - artifacts/release/${item.archive}.tar.bz2
+        - artifacts/release/${item.archive}.tar.bz2: {remote: "${item.remote}"}
         - artifacts/packed/${key}.sha256: {cache: false}
 
   # Once for each checkpoint
   convert:
-    foreach: ${checkpoints}
+    foreach: ${stages.convert}
     do:
       cmd: python stages/convert.py ${key}
       deps:
         - artifacts/stamps/convert
         - artifacts/checkpoints/${key}/model.nemo
         - artifacts/architectures/${key}
-      outs: ["artifacts/weights/${key}-fp32"]
+      outs:
+        - artifacts/weights/${key}-fp32: {remote: "${item.remote}"}
 
   # Once for each variant
   export:
-    foreach: ${variants}
+    foreach: ${stages.export}
     do:
       cmd: python stages/export.py ${key}
       deps:
@@ -64,9 +68,10 @@ stages:
         - artifacts/architectures/${item.checkpoint}
         - artifacts/weights/${item.checkpoint}-fp32
       params: ["variants.${key}"]
-      outs: ["artifacts/export/${key}"]
+      outs:
+        - artifacts/export/${key}: {remote: "${item.remote}"}
   reference:
-    foreach: ${variants}
+    foreach: ${stages.reference}
     do:
       cmd: python stages/reference.py ${key}
       deps:
@@ -75,11 +80,12 @@ stages:
         - artifacts/architectures/${item.checkpoint}
         - artifacts/speech/${item.checkpoint}/gates
       params: ["variants.${key}"]
-      outs: ["artifacts/reference/${key}"]
+      outs:
+        - artifacts/reference/${key}: {remote: "${item.remote}"}
 
   # Once for each checkpoint and precision
   calibrate:
-    foreach: ${quantizations}
+    foreach: ${stages.calibrate}
     do:
       cmd: python stages/calibrate.py ${key}
       deps:
@@ -96,20 +102,22 @@ stages:
         - gates.${item.precision}
         - checkpoints.${item.checkpoint}.kind
         - checkpoints.${item.checkpoint}.safer_plan
-      outs: ["artifacts/plans/${key}"]
+      outs:
+        - artifacts/plans/${key}: {remote: "${item.remote}"}
   quantize:
-    foreach: ${quantizations}
+    foreach: ${stages.quantize}
     do:
       cmd: python stages/quantize.py ${key}
       deps:
         - artifacts/stamps/quantize
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/plans/${key}/plan.json
-      outs: ["artifacts/weights/${key}"]
+      outs:
+        - artifacts/weights/${key}: {remote: "${item.remote}"}
 
   # Once for each build
   metadata:
-    foreach: ${builds}
+    foreach: ${stages.metadata}
     do:
       cmd: python stages/metadata.py ${key}
       deps:
@@ -121,7 +129,8 @@ stages:
         - artifacts/weights/${item.checkpoint}-${item.precision}
         - artifacts/speech/${item.checkpoint}/gates
       params: ["builds.${key}", "variants.${item.variant}", "checkpoints.${item.checkpoint}"]
-      outs: ["artifacts/bundles/${key}"]
+      outs:
+        - artifacts/bundles/${key}: {remote: "${item.remote}"}
   parity:
     foreach: ${builds}
     do:
@@ -137,7 +146,7 @@ stages:
       metrics:
         - artifacts/parity/${key}.json: {cache: false}
   evaluate:
-    foreach: ${builds}
+    foreach: ${stages.evaluate}
     do:
       cmd: python stages/evaluate.py ${key}
       deps:
@@ -147,7 +156,8 @@ stages:
         - artifacts/export/${item.variant}
         - artifacts/weights/${item.checkpoint}-fp32
         - artifacts/speech/${item.checkpoint}/evaluation
-      outs: ["artifacts/evaluation/${key}.clips.json"]
+      outs:
+        - artifacts/evaluation/${key}.clips.json: {remote: "${item.remote}"}
       metrics:
         - artifacts/evaluation/${key}.json: {cache: false}
 
@@ -155,7 +165,8 @@ stages:
     cmd: python stages/report.py
     deps: [artifacts/stamps/report, artifacts/parity, artifacts/evaluation]
     params: [builds]
-    outs: [artifacts/report.html]
+    outs:
+      - artifacts/report.html: {push: false}  # it quotes transcripts
     metrics: [artifacts/speed.json]
     plots:
       - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words or characters that differ, template: scatter}

@@ -11,6 +11,12 @@ speech:
   # For the report. Every build hears this much, and the slowest takes several minutes for each.
   evaluation_minutes: ${profile.evaluation_minutes}
 
+# `dvc push` leaves your own speech and checkpoints at home. List checkpoints here, by key, to upload...
+share:
+  speech: []  # ...the clips and transcripts drawn from their manifests
+  checkpoints: []  # ...their weights in every form, archives included
+  archives: []  # ...only their archives
+
 calibration:
   # Relative error of one layer's output, past which it leaves that format for a safer one.
   fast_layer_error: 0.025

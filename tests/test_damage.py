@@ -39,9 +39,10 @@ def test_edited_outputs_and_damaged_objects_are_made_anew(demo, built):
     built.artifact("bundles", BUILD, "README.md").unlink()
     built.artifact("bundles", BUILD, "README.md").write_text("Mine")
     built.parity(BUILD).write_text("{")
-    listing = command(built.root, "nemo2onnx", "list", check=False).stdout
-    (message,) = errors(listing)
+    (message,) = errors(command(built.root, "nemo2onnx", "list", check=False).stdout)
     assert f"{BUILD}.json is damaged" in message
+    assert tokens.read_bytes() == b"my own tokens\n"
+    listing = command(built.root, "nemo2onnx", "configure").stdout
     assert f"artifacts/bundles/{BUILD}/tokens.txt was changed outside its stage" in listing
     assert "Dropped a damaged object" in listing
     assert earlier.read_bytes() == b"an earlier edit"
@@ -51,6 +52,7 @@ def test_edited_outputs_and_damaged_objects_are_made_anew(demo, built):
     output = command(built.root, "dvc", "repro").stdout
     assert f"{archive(built).name} was changed outside its stage" in output
     assert "[convert" not in output
+    assert built.artifact("kept", "bundles", BUILD, "README.md").read_text() == "Mine"
     assert archive(built).read_bytes() == archive(demo).read_bytes()
     command(built.artifact("release"), "sha256sum", "--check", "SHA256SUMS")
     for path in built.root.glob(".dvc/cache/files/md5/*/*"):

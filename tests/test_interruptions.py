@@ -80,6 +80,8 @@ def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
     command(workspace.root, "nemo2onnx", "build")
     assert archive(workspace).read_bytes() == archive(demo).read_bytes()
     command(workspace.artifact("release"), "sha256sum", "--check", "SHA256SUMS")
+    # What a killed stage left cannot be told from a user's file, so it is kept.
+    shutil.rmtree(workspace.artifact("kept"), ignore_errors=True)
     assert not [*workspace.artifact().rglob("*.part"), *workspace.artifact().glob("damaged")]
 
 
@@ -118,11 +120,12 @@ def test_a_second_build_is_refused_and_changes_nothing(demo, built, first):
     try:
         wait_until((built.root / "waiting").exists)
         before = built.params.read_bytes()
-        for second in (["build", "eou-160ms-fp32", "speech.trial_minutes=1"], ["list"]):
+        for second in (["build", "eou-160ms-fp32", "speech.trial_minutes=1"], ["configure"]):
             done = command(built.root, "nemo2onnx", *second, check=False)
             assert done.returncode == 75
             (line,) = done.stdout.splitlines()
             assert f"Another build is using this workspace (process {run.pid})" in line
+        assert "not built" in command(built.root, "nemo2onnx", "list").stdout
         assert "is busy" in command(built.root, "dvc", "repro", check=False).stdout
         assert built.params.read_bytes() == before
         assert built.artifact("scratch").exists()

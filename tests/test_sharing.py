@@ -16,7 +16,7 @@ from workspaces import Sandbox, command, commit, git, stages_run, with_own_mount
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json, write_json
-from nemo2onnx.release.listing import read_sums
+from nemo2onnx.release.sums import read_sums
 from nemo2onnx.sharing import lock_file
 from nemo2onnx.speech.sources import SHIPPED
 from nemo2onnx.workspace import PACKAGE, TEMPLATE
@@ -185,6 +185,7 @@ def test_a_failed_gate_withdraws_the_archive_for_good_and_for_colleagues_too(ori
     colleague.configure("gates.int8.encoder=1e-9")
     assert offered(origin) == offered(colleague) == {"unified-offline-fp32"}
     assert colleague.artifact("release", "notes.txt").exists()
+    assert colleague.artifact("withdrawn", archive_of(origin, ONE).name).exists()
 
 
 def test_an_archive_that_differs_from_its_record_is_not_listed(origin):
@@ -219,10 +220,12 @@ def test_outside_files_are_stamped_by_content_and_a_clone_can_do_without_them(fr
         stamps(colleague)
     use_folder(colleague)
     assert stamps(colleague) == ours
-    assert re.findall(r"The data of (\S+) is not here", capsys.readouterr().out) == [
+    assert re.findall(r"The data of (\S+) is not here. `share`", capsys.readouterr().out) == [
         "private/eou.nemo",
         "private/speech.jsonl",
     ]
+    colleague.configure("share.speech=[eou]", "share.checkpoints=[eou]")
+    assert capsys.readouterr().out.count("Going by artifacts/sources.json and the remote") == 2
     (colleague.root / "private").mkdir()
     for name in ("bias.md", "speech.jsonl"):
         (colleague.root / "private" / name).write_text((private / name).read_text().replace("word", "change"))

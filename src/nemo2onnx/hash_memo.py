@@ -10,7 +10,7 @@ from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json, sha256_of, write_json
 
 
-def remembered_hashes(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
+def remembered_hashes(paths: Iterable[Path], memo: Path, read_only: bool = False) -> dict[Path, str]:
     """A file is read again once it has been written to or replaced. `memo` keeps just the files of the last call."""
     known: dict[str, str] = {}
     with suppress(FileNotFoundError, UserError):
@@ -20,7 +20,7 @@ def remembered_hashes(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
         state: known.get(state) or sha256_of(path)
         for path, state in tqdm(states.items(), "hashing", leave=False, disable=None, delay=2)
     }
-    if hashes != known:
+    if hashes != known and not read_only:
         write_json(memo, hashes)
     return {path: hashes[state] for path, state in states.items()}
 

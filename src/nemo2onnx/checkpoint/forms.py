@@ -4,14 +4,16 @@ The pipeline repacks each as one `.nemo` with one head, so that its later stages
 """
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
 from nemo2onnx.checkpoint import nemo_file, transformers_format
-from nemo2onnx.checkpoint.support import CTC_CLASS
+from nemo2onnx.checkpoint.support import ADAPTERS, CTC_CLASS
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
 
+ADAPTER_TENSOR = re.compile(r"(^|\.)(adapter_layer|lora_[AB])\.")  # NeMo's, and PEFT's
 LIGHTNING_ADVICE = """\
 {path} is a Lightning training checkpoint, which holds no tokenizer. Make a .nemo of it where you trained it:
   from nemo.collections.asr.models import EncDecRNNTBPEModel  # or the class that you trained
@@ -21,6 +23,8 @@ LIGHTNING_ADVICE = """\
 def locate(path: Path) -> Path:
     """The `.nemo` file or the folder that `path` stands for. A folder's weights or config stand for the folder."""
     if path.is_dir():
+        if (path / transformers_format.ADAPTER_CONFIG).exists():
+            raise UserError(f"{path} holds an {transformers_format.ADAPTER_CONFIG}: {ADAPTERS}")
         if not _is_checkpoint_folder(path):
             inside = sorted(path.glob("[!.]*.nemo"))
             hint = f" Did you mean {inside[0]}?" if inside else ""
@@ -30,8 +34,8 @@ def locate(path: Path) -> Path:
             )
         return path
     is_part = path.name in (nemo_file.CONFIG, nemo_file.WEIGHTS) or path.suffix in (".safetensors", ".json")
-    if is_part and _is_checkpoint_folder(path.parent):
-        return path.parent
+    if is_part and (_is_checkpoint_folder(path.parent) or path.name.startswith("adapter_")):
+        return locate(path.parent)
     if path.suffix == ".ckpt":
         raise UserError(LIGHTNING_ADVICE.format(path=path))
     if path.suffix == ".safetensors":
@@ -48,8 +52,18 @@ def weight_files(path: Path) -> list[Path]:
     return transformers_format.weight_files(path) if _is_transformers(path) else [path / nemo_file.WEIGHTS]
 
 
+def refuse_unsound_weights(path: Path) -> None:
+    """Those that are cut short or have adapters. It reads their index, and so takes a moment at any size."""
+    names = transformers_format.tensor_names(path) if _is_transformers(path) else nemo_file.tensor_names(path)
+    if adapter := next(filter(ADAPTER_TENSOR.search, names), None):
+        raise UserError(f"{path} holds {adapter}: {ADAPTERS}")
+
+
 def weights_sha256(path: Path) -> str:
     """What a checkpoint is pinned by: the hash of the file with its weights, or of the hashes of its shards."""
+    for file in weight_files(path):
+        if not file.is_file():
+            raise UserError(f"{path} is not whole: it has no {file.name}. Get it again.")
     first, *shards = map(sha256_of, weight_files(path))
     return hashlib.sha256("".join(shards).encode()).hexdigest() if shards else first
 

@@ -11,6 +11,7 @@ from huggingface_hub.errors import OIDCError
 from nemo2onnx.checkpoint import transformers_format
 from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.checkpoint.download import NotFound, fetch_from_hub
+from nemo2onnx.checkpoint.support import ADAPTERS
 from nemo2onnx.config.settings import Hub
 from nemo2onnx.errors import UserError
 
@@ -28,6 +29,8 @@ def pin(repo: str) -> tuple[Hub, dict[str, Any]]:
             "If it is private or gated, set HF_TOKEN. Or download it another way, and give its path."
         ) from error
     files = [file for file in info.siblings or () if file.rfilename.endswith(".nemo")]
+    if not files and any(file.rfilename == transformers_format.ADAPTER_CONFIG for file in info.siblings or ()):
+        raise UserError(f"{repo} holds an {transformers_format.ADAPTER_CONFIG}: {ADAPTERS}")
     files = files or [file for file in info.siblings or () if file.rfilename in TRANSFORMERS_WEIGHTS][:1]
     if not files or not info.sha:
         raise UserError(f"{repo} holds neither a .nemo file nor a {transformers_format.WEIGHTS}.")

@@ -1,6 +1,7 @@
 """Read the parts of a `.nemo` archive, packed or unpacked, without NeMo and without trusting the file."""
 
 import pickle
+import pickletools
 import shutil
 import tarfile
 import zipfile
@@ -73,6 +74,19 @@ def read_config(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise UserError(f"{path}: {CONFIG} is not a mapping.")
     return {str(key): value for key, value in config.items()}
+
+
+def tensor_names(path: Path) -> list[str]:
+    """Among the other strings of their pickle, which is not run. A zip's index is its end, so a cut shows."""
+    with _member(path, WEIGHTS, ARCHIVE_LIMIT) as file:
+        try:
+            with zipfile.ZipFile(file) as records:
+                (index,) = (name for name in records.namelist() if name.endswith("/data.pkl"))
+                with records.open(index) as record:
+                    pickled = record.read(SMALL_MEMBER_LIMIT)
+            return [value for _, value, _ in pickletools.genops(pickled) if isinstance(value, str)]
+        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+            raise UserError(f"{path}: {WEIGHTS} is cut short or damaged. Get the checkpoint again.") from error
 
 
 def _refuse_compressed_records(path: Path, weights: Path) -> None:

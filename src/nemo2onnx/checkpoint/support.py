@@ -18,6 +18,7 @@ MODEL_CLASSES = (
 )
 PARTLY_READ = ("decoding", "model_defaults")
 REQUIRED = object()
+ADAPTERS = "the graphs do not implement adapters. Give a model without them, or with them merged into its weights."
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,8 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
     model_class = str(config.get("target", "")).rpartition(".")[2]
     if model_class not in MODEL_CLASSES:
         raise UserError(f"target: {config.get('target')} is not supported (only {', '.join(MODEL_CLASSES)}).")
+    if config.get("adapters"):
+        raise UserError(f"adapters: {ADAPTERS}")
     implemented, inert = (IMPLEMENTED_FOR_CTC, INERT_FOR_CTC) if model_class == CTC_CLASS else (IMPLEMENTED, INERT)
     settings: dict[str, Any] = {name: config.get(name) for name in implemented if "." not in name}
     for section, known in implemented.items():

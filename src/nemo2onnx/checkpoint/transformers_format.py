@@ -15,6 +15,7 @@ from nemo2onnx.files import name_damage
 CONFIG = "config.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"  # PEFT's
 SHARD_INDEX = "model.safetensors.index.json"
 # Transformers 5 writes the first, and earlier versions the second.
 PROCESSORS = ("processor_config.json", "preprocessor_config.json")
@@ -106,6 +107,21 @@ def read_config_and_tokenizer(folder: Path) -> tuple[dict[str, Any], bytes]:
         raise UserError(f"{folder}: {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
         raise UserError(f"{folder}: a setting in {CONFIG} or {TOKENIZER} is missing or malformed: {error}") from error
+
+
+def tensor_names(folder: Path) -> list[str]:
+    """Opening a file checks its length against its header."""
+    from safetensors import SafetensorError, safe_open
+
+    names: list[str] = []
+    for path in weight_files(folder):
+        if path.name != SHARD_INDEX:
+            try:
+                with safe_open(path, "numpy") as file:
+                    names += file.keys()
+            except SafetensorError as error:
+                raise UserError(f"{path} is {name_damage(path)}. Get it again.") from error
+    return names
 
 
 def read_tensors(folder: Path, config: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""`nemo2onnx configure`: the configure stage alone. It needs no readable `params.yaml`, as DVC does."""
+"""`nemo2onnx configure`: the configure stage alone, and repairs. It needs no readable `params.yaml`, as DVC does."""
 
+from nemo2onnx.cli.pipeline import open_pipeline
 from nemo2onnx.config.builds import Extras, named_by, possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.guard.lock import owning_workspace
@@ -16,4 +17,5 @@ def run(workspace: Workspace, reset: bool, forget: list[str]) -> None:
     extras.requested -= dropped
     extras.swept -= dropped
     params = configure(workspace, conf, extras=extras, reset=reset)
-    print(f"params.yaml lists {len(params.builds)} builds.")
+    with open_pipeline(workspace, params):  # opening it mends what a kill or an edit has damaged
+        print(f"params.yaml lists {len(params.builds)} builds.")

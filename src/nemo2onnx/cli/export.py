@@ -12,12 +12,14 @@ from nemo2onnx.cli.pipeline import run_builds
 from nemo2onnx.config.adding import Settings, Source, settings_for
 from nemo2onnx.config.builds import Extras
 from nemo2onnx.config.compose import compose
+from nemo2onnx.config.params import conf_hash
 from nemo2onnx.config.template import update_wiring
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import expand_home, write_text
+from nemo2onnx.guard.aside import set_aside
 from nemo2onnx.guard.lock import owned
 from nemo2onnx.release.delivery import deliver
-from nemo2onnx.release.listing import SUMS
+from nemo2onnx.release.sums import SUMS
 from nemo2onnx.runtime.bundle import cache_folder
 from nemo2onnx.speech.manifest import read_manifest
 from nemo2onnx.stages.configure import configure
@@ -78,6 +80,7 @@ def _refuse_unusable_folder(out: Path) -> None:
 
 def create_workspace(workspace: Workspace) -> None:
     """It appears whole or not at all, whenever the command is interrupted."""
+    workspace.refuse_unusable_path()
     if not workspace.root.exists():
         workspace.root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=workspace.root.parent) as scratch:
@@ -90,6 +93,11 @@ def create_workspace(workspace: Workspace) -> None:
 
 def _write_conf(workspace: Workspace, settings: Settings) -> None:
     """Anew each time, so that it follows the installed nemo2onnx. No variant is built unless it is asked for."""
+    record = workspace.artifact("written-conf")
+    if record.exists() and record.read_text() != conf_hash(workspace.conf):
+        kept = set_aside(workspace, workspace.conf, "kept", Path("conf"))
+        print(f"export writes conf/ anew, and takes changes through --set. The edited one is now {kept}.")
+    record.unlink(missing_ok=True)
     write_settings(workspace, "release", None, empty=True)
     on_request = {key: {**variant, "precisions": []} for key, variant in settings.variants.items()}
     files = Settings(settings.checkpoints, on_request).files(workspace)
@@ -97,6 +105,7 @@ def _write_conf(workspace: Workspace, settings: Settings) -> None:
         path.unlink()
     for path, text in files.items():
         write_text(path, text)
+    write_text(record, conf_hash(workspace.conf))
 
 
 def chosen_builds(settings: Settings, key: str, tiers: list[str], target: str, precisions: list[str]) -> list[str]:

@@ -2,13 +2,19 @@
 
 import json
 import logging
+import os
 import re
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from dvc.repo import Repo
 from scmrepo.git import Git
 
-from nemo2onnx.config.compose import compose
+from nemo2onnx.config.compose import compose, literal
 from nemo2onnx.config.template import wiring_files
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import expand_home, write_text
@@ -18,20 +24,68 @@ from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import TEMPLATE, Workspace
 
 MODEL_GROUPS = ("checkpoint", "family", "variant")
+UNFINISHED = ".nemo2onnx-init"
+# Not the checkout's file, which may name its owner's remote.
+DVC_CONFIG = """\
+[core]
+    analytics = false
+    check_update = false
+[cache]
+    type = "hardlink,copy"
+"""
+
+
+@dataclass(frozen=True)
+class _Unfinished(Workspace):
+    def path(self, setting: str) -> Path:
+        """From where the workspace will be."""
+        return Workspace(self.root.parent).path(setting)
 
 
 def run(folder: Path, profile: str, speech: str | None, empty: bool = False) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    workspace = Workspace(Path(os.path.realpath(expand_home(folder))))
+    workspace.refuse_unusable_path()
+    root = workspace.root
+    if os.path.lexists(root) and (not root.is_dir() or any(path.name != UNFINISHED for path in root.iterdir())):
         raise UserError(f"{folder} is not an empty folder. Choose another, so that nothing in it is overwritten.")
     if speech and speech not in BUILT_IN:
-        speech = str(expand_home(speech).resolve())
-        read_manifest(Path(speech))
-    workspace = Workspace(folder.absolute())
-    make_repository(workspace)
-    write_settings(workspace, profile, speech, empty)
-    params = configure(workspace, compose(workspace.conf, []))
+        read_manifest(manifest := expand_home(speech))
+        speech = literal(workspace.setting_for(manifest))
+    with _whole_or_not_at_all(root) as unfinished:
+        make_repository(unfinished)
+        write_settings(unfinished, profile, speech, empty)
+        params = configure(unfinished, compose(unfinished.conf, []))
     step = "add CHECKPOINT" if empty else "build"
     print(f"Made a {profile} workspace with {len(params.builds)} builds in {folder}. Next, in it: nemo2onnx {step}")
+
+
+@contextmanager
+def _whole_or_not_at_all(root: Path) -> Iterator[Workspace]:
+    """It is made inside `root`, which may be a mount or a shell's folder. After `kill -9`, the next run clears it."""
+    made, moved = [path for path in (root, *root.parents) if not path.exists()], []
+    unfinished = root / UNFINISHED
+    handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in (signal.SIGTERM, signal.SIGHUP)}
+    try:
+        shutil.rmtree(unfinished, ignore_errors=True)
+        yield _Unfinished(unfinished)
+        for path in sorted(unfinished.iterdir()):
+            moved.append(path)
+            path.rename(root / path.name)
+        unfinished.rmdir()
+    except BaseException:
+        handlers[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press it twice
+        for path in moved:
+            with suppress(OSError):
+                unfinished.mkdir(exist_ok=True)
+                (root / path.name).rename(path)
+        shutil.rmtree(unfinished, ignore_errors=True)
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
 
 
 def make_repository(workspace: Workspace) -> None:
@@ -39,7 +93,8 @@ def make_repository(workspace: Workspace) -> None:
     Git.init(str(workspace.root))
     logging.getLogger("dvc").setLevel(logging.ERROR)
     Repo.init(str(workspace.root)).close()
-    _copy(workspace, [".dvc/config", *wiring_files()])
+    write_text(workspace.root / ".dvc/config", DVC_CONFIG)
+    _copy(workspace, wiring_files())
 
 
 def write_settings(workspace: Workspace, profile: str, speech: str | None, empty: bool) -> None:

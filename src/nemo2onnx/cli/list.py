@@ -1,22 +1,30 @@
-"""`nemo2onnx list`: the builds of this workspace and their state."""
+"""`nemo2onnx list`: the builds of this workspace and their state. It changes nothing, and may run beside a build."""
 
-from nemo2onnx.cli.pipeline import build_states, open_pipeline
+from pathlib import Path
+
+from nemo2onnx.cli.pipeline import read_pipeline
+from nemo2onnx.cli.states import build_states
 from nemo2onnx.cli.table import build_table
 from nemo2onnx.config.builds import possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.config.params import read_params
-from nemo2onnx.guard.lock import owning_workspace
-from nemo2onnx.stages.configure import configure
+from nemo2onnx.errors import UserError
+from nemo2onnx.guard.repair import is_lock_damaged
+from nemo2onnx.stages.configure import planned, stamps_of
 from nemo2onnx.workspace import Workspace
 
 
-@owning_workspace
-def run(workspace: Workspace, all: bool) -> None:
+def run(all: bool) -> None:
+    workspace = Workspace.find(Path.cwd())
+    workspace.refuse_unusable_path()
     overrides = read_params(workspace.params).overrides
     conf = compose(workspace.conf, overrides)
-    params = configure(workspace, conf, overrides)  # DVC sees an edit to conf/ only through params.yaml
-    with open_pipeline(workspace, params) as repo:
-        states = build_states(repo, workspace, params, {key: key in params.packages for key in params.builds})
+    params = planned(workspace, conf, overrides)
+    stamps = stamps_of(workspace, params, read_only=True)
+    if is_lock_damaged(workspace):
+        raise UserError("dvc.lock is damaged, or a build is writing it. To mend it, run: nemo2onnx configure")
+    with read_pipeline(workspace) as repo:
+        states = build_states(repo, workspace, params, {key: key in params.packages for key in params.builds}, stamps)
     on_request = [key for key in possible_builds(conf) if key not in states]
     print(build_table(workspace, params, states | dict.fromkeys(on_request if all else [], "on request")))
     if overrides:

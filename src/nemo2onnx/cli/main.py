@@ -106,7 +106,7 @@ def parser() -> argparse.ArgumentParser:
     remove = command("remove", "Take checkpoints and their tiers out of this workspace.")
     remove.add_argument("checkpoints", nargs="+", metavar="NAME", help="the name of its file in conf/checkpoint/")
 
-    configure = command("configure", "Check conf/ and write params.yaml, without building.")
+    configure = command("configure", "Check conf/, write params.yaml and mend DVC's files, without building.")
     configure.add_argument(
         "--reset", action="store_true", help="drop edits to params.yaml, and requested or swept builds"
     )

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import networkx
 from dvc.exceptions import DvcException, ReproductionError
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
+from nemo2onnx.cli.states import build_states
 from nemo2onnx.cli.table import build_table
 from nemo2onnx.cli.yaml_memo import remember_parsed_yaml
+from nemo2onnx.config.params import read_params
 from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import (
     FINISHED_WORK_IS_KEPT,
@@ -28,11 +29,11 @@ from nemo2onnx.errors import (
     explained,
     show_traceback,
 )
-from nemo2onnx.files import read_json
 from nemo2onnx.guard.repair import drop_damaged_objects, recover_from_kill
 from nemo2onnx.guard.room import TARGETS_VARIABLE
-from nemo2onnx.release.listing import refresh_listing
-from nemo2onnx.sharing.remote import pull_finished_work, stale_stages
+from nemo2onnx.guard.strays import keep_strays
+from nemo2onnx.release.listing import refresh_listing, withdraw
+from nemo2onnx.sharing.remote import note_what_stays_home, pull_finished_work
 from nemo2onnx.stages.configure import OVERRIDES_VARIABLE
 from nemo2onnx.workspace import Workspace
 
@@ -44,12 +45,18 @@ def open_pipeline(workspace: Workspace, params: Params) -> Iterator[Any]:
     # Stages call `python`, which must be this one even when its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     os.environ["SHELL"] = "/bin/sh"  # DVC runs stages in the user's, which may reset PATH or refuse to run
+    with read_pipeline(workspace) as repo:
+        recover_from_kill(workspace, repo)
+        drop_damaged_objects(workspace)
+        yield repo
+
+
+@contextmanager
+def read_pipeline(workspace: Workspace) -> Iterator[Any]:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     remember_parsed_yaml()
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
-            recover_from_kill(workspace, repo)
-            drop_damaged_objects(workspace)
             yield repo
     except DvcException as error:
         raise UserError(" ".join(str(error).split())) from error
@@ -89,13 +96,14 @@ def run_builds(workspace: Workspace, params: Params, keys: list[str], pack: bool
     packed = {key for key in keys if pack and key in params.packages}
     with open_pipeline(workspace, params) as repo:
         targets = [*(f"package@{key}" for key in sorted(packed)), *(f"evaluate@{key}" for key in keys)]
-        pull_finished_work(repo, targets)
+        pull_finished_work(workspace, repo, targets)
         has_succeeded = reproduce(repo, targets)
         has_results = all(workspace.artifact(folder).exists() for folder in ("parity", "evaluation"))
         # Of the builds that there are, without making the others.
         has_report = has_results and reproduce(repo, ["report"], single_item=True)
         refresh_listing(workspace, params)
-        states = build_states(repo, workspace, params, {key: key in packed for key in keys})
+        states = build_states(repo, workspace, params, {key: key in packed for key in keys}, {})
+        note_what_stays_home(repo, params)
     print(f"\n{build_table(workspace, params, states)}\n")
     return Outcome(states, has_succeeded, has_report)
 
@@ -114,7 +122,11 @@ def reproduce(repo: Any, targets: list[str], single_item: bool = False) -> bool:
 
 def _reproduce_stage(stage: Any, **options: Any) -> Any:
     """DVC keeps going past any exception, a stage's Ctrl-C included, and hides its cause. It does stop for an exit."""
+    workspace = Workspace(Path(stage.repo.root_dir))
     try:
+        keep_strays(workspace, [stage])
+        if stage.addressing.startswith("package@") and read_params(workspace.params).overrides and stage.changed():
+            withdraw(workspace, Path(stage.outs[0].fs_path).name, "a build with overrides takes its name")
         if result := stage.reproduce(**options):
             stage.dump(update_pipeline=False)
     except StageCmdFailedError as error:
@@ -133,22 +145,3 @@ def _reproduce_stage(stage: Any, **options: Any) -> Any:
             raise SystemExit(TRY_LATER) from error
         raise
     return result
-
-
-def build_states(repo: Any, workspace: Workspace, params: Params, is_packed: dict[str, bool]) -> dict[str, str]:
-    changed = stale_stages(repo)
-    stages, states = {stage.addressing: stage for stage in repo.index.stages}, {}
-    for key, packed in is_packed.items():
-        last = stages[f"{'package' if packed else 'evaluate'}@{key}"]
-        result = (
-            workspace.archive(params.builds[key].archive) if packed else workspace.artifact("evaluation", f"{key}.json")
-        )
-        diagnosis = workspace.parity(key).exists() and read_json(workspace.parity(key)).get("diagnosis")
-        if diagnosis:
-            states[key] = f"failed: {diagnosis['check']}"
-        elif not result.exists():
-            states[key] = "not built"
-        else:
-            upstream = {stage.addressing for stage in (last, *networkx.descendants(repo.index.graph, last))}
-            states[key] = "out of date" if upstream & changed else "built"
-    return states

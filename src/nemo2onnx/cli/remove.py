@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 from pathlib import Path
 
 from nemo2onnx.config.adding import CTC_TIER
@@ -29,23 +30,23 @@ def run(workspace: Workspace, checkpoints: list[str]) -> None:
     variants = {key: variant for key, variant in conf.variants.items() if variant.checkpoint in removed}
     files += [workspace.conf / "variant" / f"{key}.yaml" for key in variants]
 
-    # They may hold the user's edits, so they are moved and not deleted. So are the archives, which configure withdraws.
+    # They may hold the user's edits, so they are moved and not deleted. So are the archives.
     folders = (workspace.artifact("removed", str(number)) for number in itertools.count(1))
     kept = next(itertools.filterfalse(Path.exists, folders))
     moves = {path: kept / path.relative_to(workspace.root) for path in files}
+    for build in read_params(workspace.params).packages.values():
+        if build.checkpoint in removed and (archive := workspace.archive(build.archive)).is_file():
+            moves[archive] = kept / archive.name
     try:
         for path, destination in moves.items():
             destination.parent.mkdir(parents=True, exist_ok=True)
-            path.rename(destination)
-        remaining = compose(workspace.conf, [])
-        for build in read_params(workspace.params).packages.values():
-            if build.checkpoint in removed and (archive := workspace.archive(build.archive)).is_file():
-                link_or_copy(archive, kept / archive.name)
-        params = configure(workspace, remaining)
+            link_or_copy(path, destination)  # moving a link into DVC's cache would keep nothing for long
+            path.unlink()
+        params = configure(workspace, compose(workspace.conf, []))
     except BaseException:
         for path, destination in moves.items():
-            if destination.exists():
-                destination.rename(path)
+            if not path.exists():
+                shutil.move(destination, path)
         raise
     print(f"Removed {', '.join(sorted(removed))}, with {len(variants)} variants. {len(params.builds)} builds remain.")
     print(f"Their settings and archives are kept in {os.path.relpath(kept)}.")

@@ -9,7 +9,7 @@ from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.checkpoint.contexts import check_geometry
 from nemo2onnx.cli.pipeline import make, open_pipeline, reproduce
 from nemo2onnx.config.builds import Extras
-from nemo2onnx.config.compose import compose
+from nemo2onnx.config.compose import compose, without_absolute_paths
 from nemo2onnx.config.settings import Conf, VariantFile
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json
@@ -32,6 +32,7 @@ def run(
     precision: list[str],
     pack: bool,
 ) -> None:
+    overrides = without_absolute_paths(overrides, workspace)
     conf, extras = compose(workspace.conf, overrides), Extras.read(workspace.params)
     if checkpoint not in conf.checkpoints:
         raise UserError(f"There is no checkpoint {checkpoint}. Choose from: {', '.join(conf.checkpoints)}")

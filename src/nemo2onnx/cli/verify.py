@@ -11,8 +11,8 @@ from nemo2onnx.config.settings import WordBudget
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
 from nemo2onnx.languages import AUTO
-from nemo2onnx.release.listing import SUMS, read_sums
 from nemo2onnx.release.published import Manifest, as_folder, read_published
+from nemo2onnx.release.sums import SUMS, read_sums
 from nemo2onnx.runtime.bundle import MANIFEST, cache_folder
 from nemo2onnx.speech.words import word_errors, words
 

@@ -14,7 +14,7 @@ from huggingface_hub import metadata_load
 from nemo2onnx.checkpoint import forms
 from nemo2onnx.checkpoint.describe import describe
 from nemo2onnx.checkpoint.hub import fetch_checkpoint, pin
-from nemo2onnx.config.compose import compose
+from nemo2onnx.config.compose import compose, literal
 from nemo2onnx.config.presets import preset_variants
 from nemo2onnx.config.settings import Conf
 from nemo2onnx.errors import UserError
@@ -73,9 +73,9 @@ def settings_for(source: Source, speech: Path | None, workspace: Workspace) -> S
     """A model that nemo2onnx has a ready config for gets its pin, licence and tiers. Any other is read, or fetched."""
     checkpoint: dict[str, Any] = {"name": source.name, "kind": "real"}
     if source.local:
-        checkpoint["file"] = _as_setting(source.local, workspace)
+        checkpoint["file"] = literal(workspace.setting_for(source.local))
     if speech:
-        checkpoint["speech"] = _as_setting(expand_home(speech), workspace)
+        checkpoint["speech"] = literal(workspace.setting_for(expand_home(speech)))
     ready = source.ready
     if ready and not source.local:
         tiers, has_ctc_branch = _ready_tiers(ready), False
@@ -84,6 +84,7 @@ def settings_for(source: Source, speech: Path | None, workspace: Workspace) -> S
             (source.local, _local_card(source.local)) if source.local else _fetch(source, checkpoint, workspace)
         )
         model, _ = describe(path)
+        forms.refuse_unsound_weights(path)
         tiers = _ready_tiers(ready) if ready else preset_variants(model)
         has_ctc_branch = forms.has_ctc_branch(forms.read_config(path)) and () in model.contexts
         if not ready:
@@ -145,7 +146,7 @@ def _local_card(path: Path) -> dict[str, Any]:
 def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
     settings: dict[str, Any] = {"cards": CARDS}
     if licence := card.get("license_name") or card.get("license"):
-        settings["licence"] = {"name": _literal(str(licence))}
+        settings["licence"] = {"name": literal(str(licence))}
     listed = card.get("language") or []
     languages = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
     languages = [name for name in languages if is_language(name)]
@@ -157,14 +158,3 @@ def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
 
 def _as_yaml(values: dict[str, Any]) -> str:
     return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
-
-
-def _as_setting(path: Path, workspace: Workspace) -> str:
-    """Relative where it is inside the workspace, so that the workspace can move."""
-    path = path.parent.resolve() / path.name
-    root = workspace.root.resolve()
-    return _literal(f"./{path.relative_to(root).as_posix()}" if path.is_relative_to(root) else path.as_posix())
-
-
-def _literal(text: str) -> str:
-    return text.replace("${", "\\${")  # or Hydra would expand it

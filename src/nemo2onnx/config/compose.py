@@ -17,9 +17,12 @@ from nemo2onnx.config.params import conf_key
 from nemo2onnx.config.settings import Conf
 from nemo2onnx.errors import UserError
 from nemo2onnx.limits import check_yaml_size
+from nemo2onnx.workspace import Workspace, is_utf8
 
 
 def compose(folder: Path, overrides: Sequence[str]) -> Conf:
+    if odd := [override for override in overrides if not is_utf8(override)]:
+        raise UserError(f"The override {odd[0]} is not UTF-8 text.")
     discovered = []
     for path in sorted(folder.rglob("*")):
         # Also what Notepad and others make of the name, so that such a file is refused and not passed over.
@@ -68,3 +71,18 @@ def _explain(error: ValidationError) -> str:
         return f"{conf_key(path)} is not a setting.{hint}"
     found = "" if first["type"] in ("missing", "value_error") else f", not {first['input']!r}"
     return f"{conf_key(path)}: {first['msg'].removeprefix('Value error, ')}{found}."
+
+
+def without_absolute_paths(overrides: Sequence[str], workspace: Workspace) -> list[str]:
+    """`params.yaml` and `dvc.lock` record them, and Git carries both."""
+
+    def relative(match: re.Match[str]) -> str:
+        setting = workspace.setting_for(Path(match["path"].replace("\\'", "'")))
+        return match["key"] + "'" + setting.replace("'", "\\'") + "'"
+
+    pattern = r"""^(?P<key>[^=]*\.(source|speech|file|plans\.\w+)=)(?P<quote>['"]?)(?P<path>/.*)(?P=quote)$"""
+    return [re.sub(pattern, relative, override) for override in overrides]
+
+
+def literal(text: str) -> str:
+    return text.replace("${", "\\${")  # or Hydra would expand it

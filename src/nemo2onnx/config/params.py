@@ -23,7 +23,7 @@ def conf_key(path: Sequence[str]) -> str:
     """The file and key in `conf/` that a path into the settings comes from."""
     if len(path) > 1 and path[0] in ("variants", "checkpoints"):
         return ": ".join(filter(None, [f"conf/{path[0][:-1]}/{path[1]}.yaml", ".".join(path[2:])]))
-    if path and path[0] in DERIVED:
+    if path and path[0] in (*DERIVED, "stages"):
         return "conf/variant/: a variant's `precisions` and `archive`, or its checkpoint's `name`"
     return f"conf/config.yaml: {'.'.join(path)}"
 

@@ -163,11 +163,20 @@ class Calibration(Section):
     extra_error_rate: PositiveFloat
 
 
+class Share(Section):
+    """The checkpoints, by key, whose private outputs `dvc push` is asked to upload."""
+
+    speech: tuple[Key, ...] = ()
+    checkpoints: tuple[Key, ...] = ()
+    archives: tuple[Key, ...] = ()
+
+
 class Conf(Section):
     profile: Profile
     speech: Speech
     calibration: Calibration
     gates: Gates
+    share: Share = Share()
     checkpoints: dict[Key, Checkpoint] = {}
     variants: dict[Key, VariantFile] = {}
 
@@ -201,6 +210,9 @@ class Params(Section):
     quantizations: dict[str, Quantization]
     builds: dict[str, Build]
     packages: dict[str, Build]
+    share: Share = Share()
+    # By kind and key: the names in each stage's paths, and the remote of its outputs.
+    stages: dict[str, dict[str, dict[str, str | None]]] = {}
 
     def speech_of(self, checkpoint: str) -> Speech:
         return self.speech.model_copy(update={"source": self.checkpoints[checkpoint].speech or self.speech.source})

@@ -73,6 +73,7 @@ def owned(workspace: Workspace) -> Iterator[None]:
 @contextmanager
 def locked(workspace: Workspace, driver: psutil.Process) -> Iterator[Path]:
     """A forked process shares the lock."""
+    workspace.refuse_unusable_path()
     path, deadline = workspace.root / LOCK_FILE, time.monotonic() + PATIENCE_SECONDS
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:

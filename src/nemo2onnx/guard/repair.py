@@ -1,6 +1,5 @@
 """Mend what DVC would trust or stop at. What is taken away is kept in `artifacts/damaged/`."""
 
-import itertools
 import os
 import re
 from pathlib import Path
@@ -13,8 +12,8 @@ from dvc_data.hashfile.hash import hash_file
 from voluptuous import Invalid
 
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import link_or_copy
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.guard.aside import set_aside
+from nemo2onnx.workspace import KEPT_FOLDERS, Workspace
 
 CONFLICTED = (
     "dvc.lock has merge conflicts. Merge it stage by stage with:\n"
@@ -36,7 +35,7 @@ def drop_damaged_objects(workspace: Workspace) -> None:
     for path in damaged:
         outputs = sorted(file for file in workspace.artifact().rglob("*") if file.is_file() and file.samefile(path))
         for output in outputs:
-            if not output.is_relative_to(workspace.artifact("damaged")):
+            if output.relative_to(workspace.artifact()).parts[0] not in KEPT_FOLDERS:
                 _set_aside(workspace, output, output.relative_to(workspace.artifact()), "was changed outside its stage")
         if not outputs:
             print(f"Dropped a damaged object from DVC's cache: {paths[path]}")
@@ -48,21 +47,24 @@ def recover_from_kill(workspace: Workspace, repo: Any) -> None:
     # With the workspace and this lock held, every entry is stale. DVC would honour one whose process id is reused.
     with repo.lock:
         Path(repo.tmp_dir, "rwlock").unlink(missing_ok=True)
-    lock_file = workspace.root / "dvc.lock"
+    if is_lock_damaged(workspace):
+        _set_aside(workspace, workspace.root / "dvc.lock", Path("dvc.lock"), "is damaged")
+
+
+def is_lock_damaged(workspace: Workspace) -> bool:
+    """One with merge conflicts is refused: both sides of it are worth keeping."""
     try:
-        COMPILED_LOCKFILE_SCHEMA(yaml.load(lock_file.read_bytes(), yaml.CSafeLoader))
+        content = (workspace.root / "dvc.lock").read_bytes()
+        COMPILED_LOCKFILE_SCHEMA(yaml.load(content, yaml.CSafeLoader))
     except FileNotFoundError:
         pass
     except (yaml.YAMLError, Invalid):
-        if re.search(rb"(?m)^(<{7}|={7}|>{7})", lock_file.read_bytes()):
+        if re.search(rb"(?m)^(<{7}|={7}|>{7})", content):
             raise UserError(CONFLICTED) from None
-        _set_aside(workspace, lock_file, Path(lock_file.name), "is damaged")
+        return True
+    return False
 
 
 def _set_aside(workspace: Workspace, path: Path, name: Path, reason: str) -> None:
-    first = workspace.output("damaged", *name.parent.parts) / name.name
-    numbered = (first.with_name(f"{first.name}.{number}") for number in itertools.count(2))
-    kept = next(itertools.filterfalse(Path.exists, itertools.chain([first], numbered)))
-    link_or_copy(path, kept)  # moving a symbolic link would keep nothing
-    path.unlink()
-    print(f"{os.path.relpath(path)} {reason}, and will be made anew. It is kept as {os.path.relpath(kept)}.")
+    kept = set_aside(workspace, path, "damaged", name)
+    print(f"{os.path.relpath(path)} {reason}, and will be made anew. It is kept as {kept}.")

@@ -76,7 +76,7 @@ def refuse_without_room(workspace: Workspace, params: Params, stage: str, target
 def _advice(workspace: Workspace, params: Params, refused: set[str]) -> str:
     """A build once asked for stays in the pipeline, where it would have every plain build refused too."""
     stages = {key: refused & build_needs(workspace, params, key).keys() for key in params.builds}
-    extras = {*params.requested, *params.swept}
+    extras = stages.keys() & {*params.requested, *params.swept}
     by_default = {name for key in stages.keys() - extras for name in stages[key]}
     way_out = "ask for fewer builds"
     if keys := sorted(key for key in extras if stages[key] - by_default):

@@ -1,14 +1,13 @@
 """Add finished archives to a folder of the user's, and to the `SHA256SUMS` there. Nothing of the user's is replaced."""
 
-import codecs
 import shutil
 from pathlib import Path
 
 from filelock import FileLock
 
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of
-from nemo2onnx.release.listing import SUMS
+from nemo2onnx.files import partial_of, sha256_of
+from nemo2onnx.release.sums import SUMS, update_sums
 from nemo2onnx.runtime.bundle import cache_folder
 
 
@@ -27,28 +26,12 @@ def deliver(archives: list[Path], folder: Path, record: Path) -> None:
                 with record.open("a") as file:
                     print(sha256, file=file)
             if present != sha256:
-                partial = _partial(destination)
+                partial = partial_of(destination)
                 shutil.copyfile(archive, partial)  # not a link: editing it would damage DVC's cache
                 partial.replace(destination)
-            _list(folder / SUMS, archive.name, sha256)
+            update_sums(folder / SUMS, {archive.name: sha256})
     if in_the_way:
         raise UserError(
             f"{in_the_way[0]} exists, and this export did not write it. Nothing is overwritten: move it away, or "
             "choose another --out or --name, and run the command again."
         )
-
-
-def _list(sums: Path, name: str, sha256: str) -> None:
-    """Every other line stays as it is."""
-    own = f"{sha256}  {name}".encode()
-    lines = sums.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines() if sums.exists() else []
-    if own not in lines:
-        names = {f"{prefix}{name}".encode() for prefix in ("", "*", "./", "*./")}
-        others = [line for line in lines if b"".join(line.strip().split(maxsplit=1)[1:]) not in names]
-        partial = _partial(sums)
-        partial.write_bytes(b"".join(line + b"\n" for line in (*others, own)))
-        partial.replace(sums)
-
-
-def _partial(path: Path) -> Path:
-    return path.with_name(f".{path.name}.nemo2onnx-part")

@@ -3,17 +3,18 @@
 Git carries a record for each, in `artifacts/packed/`. The archives come and go by other means, such as `dvc pull`.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import read_json, write_text
+from nemo2onnx.guard.aside import set_aside
 from nemo2onnx.hash_memo import remembered_hashes
+from nemo2onnx.release.sums import SUMS, read_sums, update_sums
 from nemo2onnx.workspace import Workspace
-
-SUMS = "SHA256SUMS"
 
 
 def record_archive(workspace: Workspace, params: Params, build: str, sha256: str) -> None:
@@ -25,7 +26,7 @@ def record_archive(workspace: Workspace, params: Params, build: str, sha256: str
 def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str] = ()) -> dict[str, str]:
     """Withdraw the archives of failed, removed and renamed builds, and return the SHA-256 of those on offer, by name.
 
-    Files that the pipeline did not put there stay.
+    Files and lines that the pipeline did not put there stay.
     """
     if failed:
         from nemo2onnx.sharing.lock_file import forget_stages  # DVC is slow to import
@@ -35,43 +36,58 @@ def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str
     names = {key: workspace.archive(build.archive).name for key, build in params.packages.items()}
     failed = {*failed, *(key for key in names if _has_failed(workspace, key))}
     # A `git pull` can take an archive's record away, so this workspace keeps its own note of what it offered.
-    offered, standing = workspace.artifact("offered.sha256"), dict[str, str]()
+    offered = workspace.artifact("offered.sha256")
     reasons = dict.fromkeys(read_sums(offered), "is gone")
+    standing = _park_records(workspace, names, bool(params.overrides))
     for record in sorted(workspace.artifact("packed").glob("*.sha256")):
         recorded = read_sums(record)
         if record.stem not in failed and list(recorded) == [names.get(record.stem)]:
             standing |= recorded
-        else:
+        elif _is_record(recorded) or record.stem in names:
             reasons |= dict.fromkeys(recorded, "is gone")
             record.unlink()
     reasons |= {names[key]: "failed" for key in failed if key in names}
     for name, reason in reasons.items():
-        if name not in standing and (archive := workspace.artifact("release", name)).is_file():
-            print(f"Withdrawn, as its build {reason}: {name}")
-            archive.unlink()
+        if name not in standing:
+            withdraw(workspace, name, f"its build {reason}")
 
     present = [archive for name in standing if (archive := workspace.artifact("release", name)).is_file()]
     hashes = remembered_hashes(present, workspace.artifact("hashes", "release"))
     # One that differs is damaged, or older than its record. The next build or pull replaces it.
     listed = {archive.name: sha256 for archive, sha256 in hashes.items() if sha256 == standing[archive.name]}
-    _write_sums(offered, {archive.name: sha256 for archive, sha256 in hashes.items()})
-    _write_sums(workspace.artifact("release", SUMS), listed)
+    update_sums(workspace.artifact("release", SUMS), listed, {*reasons, *standing})
+    update_sums(offered, {archive.name: sha256 for archive, sha256 in hashes.items()}, reasons)
     return listed
 
 
-def read_sums(path: Path) -> dict[str, str]:
-    """By bare file name, from a file as `sha256sum` or an editor leaves it. One that is missing lists nothing."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []
-    pairs = (pair for line in lines if len(pair := line.strip().split(maxsplit=1)) == 2)
-    return {Path(name.removeprefix("*")).name: sha256.lower() for sha256, name in pairs}
+def withdraw(workspace: Workspace, name: str, reason: str) -> None:
+    if (archive := workspace.artifact("release", Path(name).name)).is_file():
+        print(f"Withdrawn, as {reason}: {set_aside(workspace, archive, 'withdrawn', Path(archive.name))}")
 
 
-def _write_sums(path: Path, sums: dict[str, str]) -> None:
-    text = "".join(f"{sha256}  {name}\n" for name, sha256 in sums.items())
-    if not text:
-        path.unlink(missing_ok=True)
-    elif not path.exists() or path.read_bytes() != text.encode():
-        write_text(path, text)
+def _park_records(workspace: Workspace, names: Mapping[str, str], has_overrides: bool) -> dict[str, str]:
+    """An override lasts for one command, so the archives that it renames or leaves out still stand. Returns those.
+
+    Their records wait in `artifacts/parked/`, as the override's own builds take their place.
+    """
+    if has_overrides:
+        for record in sorted(workspace.artifact("packed").glob("*.sha256")):
+            if _is_record(recorded := read_sums(record)) and (name := min(recorded)) != names.get(record.stem):
+                record.replace(workspace.output("parked") / f"{record.stem}@{name}")
+    waiting: dict[str, str] = {}
+    for record in sorted(workspace.artifact("parked").glob("*@*.tar.bz2")):
+        key, _, name = record.name.partition("@")
+        if name == names.get(key):
+            record.replace(workspace.output("packed") / f"{key}.sha256")
+        elif has_overrides:
+            waiting |= read_sums(record)
+        else:
+            record.unlink()
+    return waiting
+
+
+def _is_record(sums: Mapping[str, str]) -> bool:
+    return len(sums) == 1 and bool(re.fullmatch(r"[\w.-]+\.tar\.bz2", min(sums)))
 
 
 def _has_failed(workspace: Workspace, key: str) -> bool:

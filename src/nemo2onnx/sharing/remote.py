@@ -9,17 +9,20 @@ from typing import Any
 
 from dvc.dependency import ParamsDependency
 from dvc.exceptions import DownloadError
-from dvc.repo import lock_repo
 from dvc.repo.reproduce import plan_repro
 
+from nemo2onnx.config.settings import Params
 from nemo2onnx.errors import Unavailable, UserError, disk_full, is_disk_full, show_traceback
+from nemo2onnx.guard.strays import keep_strays
+from nemo2onnx.sharing.privacy import private_parts
+from nemo2onnx.workspace import Workspace
 
 
 def has_remote(config: Any) -> bool:
     return bool(config["core"].get("remote"))
 
 
-def pull_finished_work(repo: Any, targets: list[str]) -> None:
+def pull_finished_work(workspace: Workspace, repo: Any, targets: list[str]) -> None:
     """Everything on the way to `targets` that was made with today's code and settings, and is not here.
 
     `dvc repro --pull` loads the pipeline anew for each stage, and fails a stage whose outputs were never pushed.
@@ -30,7 +33,7 @@ def pull_finished_work(repo: Any, targets: list[str]) -> None:
     if absent := [stage for stage in stages if _is_absent(stage) and _is_current(stage)]:
         print(f"Pulling the outputs of {len(absent)} stages.", flush=True)
         try:
-            pull_stages(repo, absent)
+            pull_stages(workspace, repo, absent)
         except Unavailable:
             raise
         except UserError as error:
@@ -38,26 +41,29 @@ def pull_finished_work(repo: Any, targets: list[str]) -> None:
             print(f"{error}\nBuilding without it.", file=sys.stderr)
 
 
-def pull_stages(repo: Any, stages: list[Any]) -> None:
+def pull_stages(workspace: Workspace, repo: Any, stages: list[Any]) -> None:
     """What the remote lacks, or has only a damaged copy of, is left out. Any other failure is raised, at the end."""
     lacking = [stage.addressing for stage in stages if not _is_cached(stage)]
     failures = _fetch(repo, lacking) if lacking else []
     if any(map(is_disk_full, failures)):
         raise disk_full()
     # Only these: DVC deletes an output that it fails to check out.
-    if whole := [stage.addressing for stage in stages if _is_cached(stage)]:
-        repo.checkout(whole, force=True)
+    if whole := list(filter(_is_cached, stages)):
+        keep_strays(workspace, whole)
+        repo.checkout([stage.addressing for stage in whole], force=True)
     if failures:
         # Without this package's pins, pip searches for many minutes.
         cause = " ".join(str(failures[0]).split()).replace("'dvc-s3'", "'nemo2onnx[s3]'")
         raise UserError(f"Cannot read the DVC remote {repo.config['core']['remote']}: {cause}") from failures[0]
 
 
-def stale_stages(repo: Any) -> set[str]:
-    """With a remote, a stage is not out of date just because its files have not been pulled."""
-    with lock_repo(repo):
-        graph, allow_missing = repo.index.graph, has_remote(repo.config)
-        return {s.addressing for s in graph if not s.always_changed and s.changed(allow_missing, list(graph[s]))}
+def note_what_stays_home(repo: Any, params: Params) -> None:
+    """`dvc push` says nothing of what it leaves out."""
+    names = {"speech": "speech", "model": "checkpoint", "archive": "archives"}
+    for key in params.checkpoints if has_remote(repo.config) else ():
+        if parts := private_parts(params, key):
+            listed = ", ".join(name for part, name in names.items() if part in parts)
+            print(f"`dvc push` leaves these of {key} at home: {listed}. See `share` in conf/config.yaml.")
 
 
 def _fetch(repo: Any, targets: list[str]) -> list[BaseException]:

@@ -23,6 +23,7 @@ from nemo2onnx.config.template import update_wiring
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
 from nemo2onnx.release.listing import refresh_listing
+from nemo2onnx.sharing.privacy import forget_private_outputs, prepare_home, stage_items
 from nemo2onnx.speech.sources import foreign_rows
 from nemo2onnx.workspace import Workspace
 
@@ -34,6 +35,11 @@ def run(workspace: Workspace) -> None:
     if "DVC_EXP_NAME" in os.environ and read_values(workspace.params)[1]:  # `dvc exp run -S` edits the file
         params = read_params(workspace.params)
         _refuse_misnamed_archives(workspace, params)
+        if params.stages != stage_items(params):
+            raise UserError(
+                "This experiment changes which outputs are private, and `dvc exp push` would not know. "
+                f"Make that change in conf/. {RESET}"
+            )
         _write_stamps(workspace, params)
         return
     overrides = json.loads(os.environ.get(OVERRIDES_VARIABLE, "[]"))
@@ -54,15 +60,38 @@ def configure(
     workspace: Workspace, conf: Conf, overrides: Sequence[str] = (), extras: Extras | None = None, reset: bool = False
 ) -> Params:
     """Builds once requested or swept stay in the pipeline, unless `extras` says otherwise."""
-    before, edited = read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
-    params = _params(conf, overrides, extras or Extras.of(before), conf_hash(workspace.conf))
-    refuse_lost_edit(before, edited, params)
+    params = planned(workspace, conf, overrides, extras, reset)
     _write_stamps(workspace, params)
+    forget_private_outputs(workspace.root / "dvc.lock", params)
     write_params(workspace.params, params)
     if updated := update_wiring(workspace):
         print(f"Brought up to date with the installed nemo2onnx: {', '.join(updated)}")
+    prepare_home(workspace, params)
     refresh_listing(workspace, params)
     return params
+
+
+def planned(
+    workspace: Workspace, conf: Conf, overrides: Sequence[str] = (), extras: Extras | None = None, reset: bool = False
+) -> Params:
+    """What `configure` would write as `params.yaml`."""
+    before, edited = read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
+    params = _params(conf, overrides, extras or Extras.of(before), conf_hash(workspace.conf))
+    if overrides:  # one that leaves a build out, or makes it a default, must not make the pipeline forget it
+        requested = dict.fromkeys([*params.requested, *(before.get("requested") or ())])
+        params = params.model_copy(update={"requested": tuple(sorted(requested))})
+    refuse_lost_edit(before, edited, params)
+    return params
+
+
+def stamps_of(workspace: Workspace, params: Params, read_only: bool = False) -> dict[str, str]:
+    """The text of each file in `artifacts/stamps/`."""
+    for key, checkpoint in params.checkpoints.items():
+        if checkpoint.kind == "real" or not checkpoint.languages:
+            continue
+        if unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}:
+            raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
+    return {stage: stamp(stage) for stage in STAGES} | source_stamps(workspace, params, read_only)
 
 
 def refuse_without_builds(params: Params) -> None:
@@ -75,7 +104,7 @@ def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -
     packed = {*default_builds(conf), *extras.requested}
     builds = {key: build for key, build in possible_builds(conf).items() if key in packed or key in extras.swept}
     variants = {build.variant: conf.variants[build.variant] for build in builds.values()}
-    return Params(
+    params = Params(
         profile=conf.profile.name,
         overrides=tuple(overrides),
         requested=tuple(key for key in builds if key in extras.requested and key not in default_builds(conf)),
@@ -94,16 +123,13 @@ def _params(conf: Conf, overrides: Sequence[str], extras: Extras, hashed: str) -
         },
         builds=builds,
         packages={key: build for key, build in builds.items() if key in packed},
+        share=conf.share,
     )
+    return params.model_copy(update={"stages": stage_items(params)})
 
 
 def _write_stamps(workspace: Workspace, params: Params) -> None:
-    for key, checkpoint in params.checkpoints.items():
-        if checkpoint.kind == "real" or not checkpoint.languages:
-            continue
-        if unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}:
-            raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
-    for name, text in ({stage: stamp(stage) for stage in STAGES} | source_stamps(workspace, params)).items():
+    for name, text in stamps_of(workspace, params).items():
         write_text(workspace.artifact("stamps", name), text)
 
 

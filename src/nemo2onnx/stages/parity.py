@@ -1,8 +1,11 @@
 """Hold a build's bundle to NeMo. A failure withdraws its archive and leaves a diagnosis."""
 
+import sys
+from pathlib import Path
+
 from nemo2onnx.checks import failures
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import without_symlinks, write_json
+from nemo2onnx.files import json_text, without_symlinks, write_text
 from nemo2onnx.parity.advice import advice
 from nemo2onnx.parity.cases import cases
 from nemo2onnx.parity.gates import run_gates
@@ -12,6 +15,7 @@ from nemo2onnx.release.manifest import file_hashes
 from nemo2onnx.speech.clips import read_clips
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
+from nemo2onnx.workspace import PACKAGE, Workspace
 
 
 def read_subject(context: Context) -> Subject:
@@ -30,12 +34,22 @@ def read_subject(context: Context) -> Subject:
     )
 
 
+def _write_report(workspace: Workspace, path: Path, report: dict[str, object]) -> None:
+    """Git carries it, and a failure's note may quote a traceback with this machine's folders."""
+    text = json_text(report)
+    places = {str(workspace.root): ".", str(PACKAGE): PACKAGE.name, sys.prefix: "env", sys.base_prefix: "python"}
+    for folder in sorted(places, key=len, reverse=True):
+        text = text.replace(json_text(f"{folder}/")[1:-2], f"{places[folder]}/")
+    write_text(path, text)
+
+
 def run(context: Context) -> None:
     workspace, params, subject = context.workspace, context.params, read_subject(context)
     blueprint, report = subject.blueprint, workspace.parity(context.key)
     findings = run_gates(subject)
     failed = failures(findings.checks)
-    write_json(
+    _write_report(
+        workspace,
         report,
         {
             "passed": not failed,
