@@ -75,6 +75,7 @@ def test_dvc_repro_keeps_every_file_that_no_stage_wrote_and_no_other(workspace, 
     for name in list(mine)[-3:]:
         workspace.artifact(name).write_text(mine[name])
     assert stages_run(command(workspace.root, "dvc", "repro", "download@eou").stdout) == set()
+    mine[odd.replace("eou", "eou.2")] = mine.pop(odd)  # not through the link that has the folder's name
     assert texts_in(workspace.artifact("kept")) == mine
 
     for folder in (".dvc/cache", ".dvc/tmp"):  # dvc.lock alone vouches for the rest

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from nemo2onnx.files import link_or_copy
@@ -11,12 +12,18 @@ from nemo2onnx.workspace import Workspace
 
 def set_aside(workspace: Workspace, path: Path, folder: str, name: Path) -> str:
     """Move `path` to `artifacts/folder/name`, or to `name.2` and so on. Returns where, as the user would type it."""
-    first = workspace.output(folder, *name.parent.parts) / name.name
-    numbered = (first.with_name(f"{first.name}.{number}") for number in itertools.count(2))
-    kept = next(itertools.filterfalse(os.path.lexists, itertools.chain([first], numbered)))
+    place = workspace.output(folder)
+    for part in name.parent.parts:  # a file or a link that was set aside earlier may have a folder's name
+        place = next(p for p in _numbered(place / part) if not p.is_symlink() and not p.is_file())
+    place.mkdir(parents=True, exist_ok=True)
+    kept = next(itertools.filterfalse(os.path.lexists, _numbered(place / name.name)))
     if path.is_symlink() and path.is_file():  # moving a link into DVC's cache would keep nothing
         link_or_copy(path, kept)
         path.unlink()
     else:
         shutil.move(path, kept)
     return os.path.relpath(kept)
+
+
+def _numbered(first: Path) -> Iterator[Path]:
+    return itertools.chain([first], (first.with_name(f"{first.name}.{number}") for number in itertools.count(2)))

@@ -68,7 +68,8 @@ def prepare_home(workspace: Workspace, params: Params) -> None:
     if b"${item.remote}" not in (workspace.root / "dvc.yaml").read_bytes():
         raise UserError(
             "With this dvc.yaml, `dvc push` would upload your own speech or checkpoints. "
-            f"Give its outputs a `remote` as in {TEMPLATE / 'dvc.yaml'}, or list them under `share` in conf/config.yaml."
+            f"Give its outputs a `remote` as in {TEMPLATE / 'dvc.yaml'}, "
+            "or list them under `share` in conf/config.yaml."
         )
     config = workspace.root / ".dvc/config"
     text = config.read_text("utf-8") if config.exists() else ""
