@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 DEMO := work/demo

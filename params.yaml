@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:ccca1aacdbf489bbd61ad1889ad1419f5d48bee89e95d3b798cd6f631c62ee7d
+conf_hash: sha256:9a137f05e71018a2e71348067616a3e1774f095fd01d6eb8a9952562eec8140f
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -204,6 +204,131 @@ packages:
   unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms}
   unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms}
   unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming}
+share:
+  speech: []
+  checkpoints: []
+  archives: []
+stages:
+  download:
+    eou: {remote: null}
+    nemotron: {remote: null}
+    unified: {remote: null}
+  check:
+    eou: {remote: null}
+    nemotron: {remote: null}
+    unified: {remote: null}
+  speech:
+    eou: {remote: null}
+    nemotron: {remote: null}
+    unified: {remote: null}
+  convert:
+    eou: {remote: null}
+    nemotron: {remote: null}
+    unified: {remote: null}
+  export:
+    eou-1280ms: {checkpoint: eou, remote: null}
+    eou-160ms: {checkpoint: eou, remote: null}
+    nemotron-1120ms: {checkpoint: nemotron, remote: null}
+    nemotron-160ms: {checkpoint: nemotron, remote: null}
+    nemotron-320ms: {checkpoint: nemotron, remote: null}
+    nemotron-560ms: {checkpoint: nemotron, remote: null}
+    nemotron-80ms: {checkpoint: nemotron, remote: null}
+    unified-1120ms: {checkpoint: unified, remote: null}
+    unified-240ms: {checkpoint: unified, remote: null}
+    unified-560ms: {checkpoint: unified, remote: null}
+    unified-offline: {checkpoint: unified, remote: null}
+  reference:
+    eou-1280ms: {checkpoint: eou, remote: null}
+    eou-160ms: {checkpoint: eou, remote: null}
+    nemotron-1120ms: {checkpoint: nemotron, remote: null}
+    nemotron-160ms: {checkpoint: nemotron, remote: null}
+    nemotron-320ms: {checkpoint: nemotron, remote: null}
+    nemotron-560ms: {checkpoint: nemotron, remote: null}
+    nemotron-80ms: {checkpoint: nemotron, remote: null}
+    unified-1120ms: {checkpoint: unified, remote: null}
+    unified-240ms: {checkpoint: unified, remote: null}
+    unified-560ms: {checkpoint: unified, remote: null}
+    unified-offline: {checkpoint: unified, remote: null}
+  calibrate:
+    eou-fp16: {checkpoint: eou, precision: fp16, remote: null}
+    eou-int8: {checkpoint: eou, precision: int8, remote: null}
+    nemotron-int8: {checkpoint: nemotron, precision: int8, remote: null}
+    unified-int8: {checkpoint: unified, precision: int8, remote: null}
+  quantize:
+    eou-fp16: {checkpoint: eou, precision: fp16, remote: null}
+    eou-int8: {checkpoint: eou, precision: int8, remote: null}
+    nemotron-int8: {checkpoint: nemotron, precision: int8, remote: null}
+    unified-int8: {checkpoint: unified, precision: int8, remote: null}
+  metadata:
+    eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16,
+      remote: null}
+    eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms,
+      remote: null}
+    nemotron-1120ms-int8: {variant: nemotron-1120ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-1120ms-int8,
+      remote: null}
+    nemotron-160ms-int8: {variant: nemotron-160ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-160ms-int8,
+      remote: null}
+    nemotron-320ms-int8: {variant: nemotron-320ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-320ms-int8,
+      remote: null}
+    nemotron-560ms-int8: {variant: nemotron-560ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8,
+      remote: null}
+    nemotron-80ms-int8: {variant: nemotron-80ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-80ms-int8,
+      remote: null}
+    unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms,
+      remote: null}
+    unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms,
+      remote: null}
+    unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms,
+      remote: null}
+    unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
+      remote: null}
+  evaluate:
+    eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16,
+      remote: null}
+    eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms,
+      remote: null}
+    nemotron-1120ms-int8: {variant: nemotron-1120ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-1120ms-int8,
+      remote: null}
+    nemotron-160ms-int8: {variant: nemotron-160ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-160ms-int8,
+      remote: null}
+    nemotron-320ms-int8: {variant: nemotron-320ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-320ms-int8,
+      remote: null}
+    nemotron-560ms-int8: {variant: nemotron-560ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8,
+      remote: null}
+    nemotron-80ms-int8: {variant: nemotron-80ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-80ms-int8,
+      remote: null}
+    unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms,
+      remote: null}
+    unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms,
+      remote: null}
+    unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms,
+      remote: null}
+    unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
+      remote: null}
+  package:
+    eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16,
+      remote: null}
+    eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms,
+      remote: null}
+    nemotron-1120ms-int8: {variant: nemotron-1120ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-1120ms-int8,
+      remote: null}
+    nemotron-160ms-int8: {variant: nemotron-160ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-160ms-int8,
+      remote: null}
+    nemotron-320ms-int8: {variant: nemotron-320ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-320ms-int8,
+      remote: null}
+    nemotron-560ms-int8: {variant: nemotron-560ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-560ms-int8,
+      remote: null}
+    nemotron-80ms-int8: {variant: nemotron-80ms, checkpoint: nemotron, precision: int8, archive: sherpa-onnx-nemotron-3.5-asr-streaming-0.6b-80ms-int8,
+      remote: null}
+    unified-1120ms-int8: {variant: unified-1120ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-1120ms,
+      remote: null}
+    unified-240ms-int8: {variant: unified-240ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-240ms,
+      remote: null}
+    unified-560ms-int8: {variant: unified-560ms, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-streaming-560ms,
+      remote: null}
+    unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
+      remote: null}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: xaccc679c5065, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
-  variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611}
+  conf_hash: x1d0ef66dd3db, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
+  variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611, share: x98cdc8d4f099,
+  stages: xa1b4324af07f}

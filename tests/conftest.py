@@ -5,7 +5,10 @@ import pytest
 from filelock import FileLock
 from workspaces import Sandbox, command
 
+from nemo2onnx.heavy_imports import leave_out_nemo_telemetry
 from nemo2onnx.workspace import Workspace
+
+leave_out_nemo_telemetry()
 
 
 @pytest.hookimpl(trylast=True)

@@ -61,7 +61,7 @@ def video(path, seconds, tracks, default=0):
 
 def _encode(container, track, samples, start):
     for at in range(0, len(samples), 1024):
-        frame = av.AudioFrame.from_ndarray(np.float32(samples[at : at + 1024]).reshape(1, -1), "flt", track.layout)
-        frame.sample_rate, frame.time_base = track.rate, Fraction(1, track.rate)
-        frame.pts = at + round(start * track.rate)
+        frame = av.AudioFrame.from_ndarray(np.float32(samples[at : at + 1024]).reshape(1, -1), "flt", track.cctx.layout)
+        frame.sample_rate, frame.time_base = track.cctx.rate, Fraction(1, track.cctx.rate)
+        frame.pts = at + round(start * track.cctx.rate)
         container.mux(track.encode(frame))

@@ -106,7 +106,7 @@ def test_damage_costs_its_own_stretch_and_is_reported(files, name):
     data[len(data) // 2 : len(data) // 2 + 900] = bytes(900)
     samples, faults = hear(bytes(data))
     assert ["damaged packet" in str(fault) for fault in faults] == [True]
-    assert place(SPEECH[-48000:-8000], samples) == pytest.approx(9, abs=0.25)
+    assert place(SPEECH[-48000:-8000], samples) == pytest.approx(9, abs=0.5)  # raw streams have no clock to keep
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -149,6 +149,12 @@ def test_a_wav_whose_header_was_never_finished_is_heard_whole(size, is_reported)
 def test_tags_after_a_wavs_audio_are_not_sound(files, tag):
     samples, faults = hear(files["a.wav"].read_bytes() + tag + b"x" * 4096)
     assert (len(samples), faults) == (len(SPEECH), [])
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(files):
+    data = files["a.flac"].read_bytes()
+    assert b"Lavf" in data
+    assert len(hear(data.replace(b"Lavf", b"caf\xe9").replace(b"encoder", b"enc\xf6der"))[0]) == len(SPEECH)
 
 
 def test_floats_on_the_16_bit_scale_are_refused_but_a_loud_recording_is_not(tmp_path):

@@ -11,6 +11,7 @@ from workspaces import command
 from nemo2onnx.config.params import read_params
 
 ROUNDING = 0.03  # see test_cpus.py
+OLD_PYTHON = "/usr/bin/python3.11"
 MODES = ["offline", "buffered", "cache-aware"]
 
 
@@ -43,7 +44,7 @@ def test_every_graph_has_ir_version_8_and_opset_17(demo):
 
 
 def test_onnx_runtime_1_22_runs_every_format_from_memory(sandbox):
-    with start_guest(packages=runtime("onnxruntime-1.22")) as guest:
+    with start_guest(program(OLD_PYTHON), "-S", packages=runtime("onnxruntime-1.22")) as guest:
         assert guest.version == "1.22.0"
         assert_heard_alike(guest, sandbox, make_mixed(sandbox), ROUNDING)
         sandbox.configure(request=["unified-offline-int4"])
@@ -53,7 +54,7 @@ def test_onnx_runtime_1_22_runs_every_format_from_memory(sandbox):
 
 def test_onnx_runtime_1_15_runs_every_bundle_without_block_formats(demo):
     params, ran = read_params(demo.params), set()
-    with start_guest(packages=runtime("onnxruntime-1.15")) as guest:
+    with start_guest(program(OLD_PYTHON), "-S", packages=runtime("onnxruntime-1.15")) as guest:
         assert guest.version == "1.15.0"
         for key, build in params.builds.items():
             variant = params.variants[build.variant]

@@ -81,7 +81,8 @@ def test_layout_comments_and_docstrings_mean_nothing(tmp_path):
 def test_every_pinned_library_that_shapes_an_output_is_stamped(before):
     required = tomllib.loads((TEMPLATE / "pyproject.toml").read_text())["project"]["dependencies"]
     pinned = {line.partition("==")[0].partition("[")[0] for line in required if "==" in line}
-    assert pinned - set(stamps.LIBRARIES.values()) == {"dvc", "huggingface_hub", "hydra-core"}
+    beneath = {"language_data", "lightning", "transformers"}  # only other libraries import these
+    assert pinned - set(stamps.LIBRARIES.values()) == {"dvc", "huggingface_hub", "hydra-core", "omegaconf"} | beneath
     assert all("\nkaldialign " in before[stage] for stage in ("calibrate", "parity", "evaluate"))
 
 

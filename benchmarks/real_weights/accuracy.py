@@ -42,6 +42,6 @@ def accuracy(folders: Mapping[str, Path], clips: list[Clip]) -> Iterator[dict[st
             "build": name,
             "WER %": f"{100 * errors.sum() / counts.sum():.2f}",
             "minus float (95%)": f"{100 * added.sum() / counts.sum():+.2f} ({low:+.2f}, {high:+.2f})",
-            "differ from float": sum(map(word_errors, exact, texts, (clip.language for clip in clips))),
+            "differ from float": sum(map(word_errors, exact, texts, (clip.language for clip in clips), strict=True)),
             "words": counts.sum(),
         }

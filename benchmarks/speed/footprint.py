@@ -21,7 +21,7 @@ LOADS = 3
 SECONDS = {"offline": (10, 60), "buffered": (7,), "cache-aware": (2,)}  # streams: enough to reach their largest window
 
 
-def footprint(entries: "list[Entry]") -> Table:
+def footprint(entries: list[Entry]) -> Table:
     table = Table(("Loading", "Stock, s", "Ours, s", "Ratio", "Stock, peak MB", "Ours", "Stock, files MB", "Ours"))
     for entry, heard in ((e, heard) for e in entries for heard in SECONDS[e.geometry.mode]):
         folders = entry.stock(), entry.bundle

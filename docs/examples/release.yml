@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - run: pip install --requirement requirements.txt
       - id: build
         run: nemo2onnx build "$CHECKPOINT"
@@ -59,7 +59,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - run: pip install --requirement requirements.txt
       - uses: actions/download-artifact@v5
         with:

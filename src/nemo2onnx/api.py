@@ -8,11 +8,11 @@ print(Model("some-bundle.tar.bz2").transcribe("talk.mp3").text)
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Integral
 from pathlib import Path
 from types import UnionType
-from typing import IO, TypeAlias, cast
+from typing import IO, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from nemo2onnx.errors import UserError
@@ -25,7 +25,7 @@ from nemo2onnx.runtime.transcript import Event, Token, Transcript, Word
 from nemo2onnx.speech.audio import SAMPLE_RATE, Source, each_channel, stream_audio
 from nemo2onnx.speech.faults import AudioFault
 
-AudioFile: TypeAlias = str | os.PathLike[str] | bytes | bytearray | IO[bytes]
+type AudioFile = str | os.PathLike[str] | bytes | bytearray | IO[bytes]
 __all__ = ["AudioFault", "Event", "Model", "Stream", "Token", "Transcript", "Update", "UserError", "Word"]
 
 
@@ -38,7 +38,7 @@ class Model:
         A bundle whose gates failed or never ran is refused, unless `allow_unverified` is set.
         """
         _expect(bundle, str | os.PathLike, "bundle", "the path of an archive or its folder")
-        if not isinstance(threads, Integral) or threads < 0:
+        if not isinstance(threads, int | np.integer) or threads < 0:
             raise UserError(f"threads must be a whole number, or 0 for every core, not {threads!r}.")
         self.bundle = Bundle.open(Path(bundle))
         if not allow_unverified and (reason := self.bundle.why_unverified()):
@@ -125,7 +125,12 @@ def _source(audio: object) -> Source | None:
 
 
 def _index(number: int | None) -> int | None:
-    _expect(number, Integral | None, "A channel or track", "a whole number. For every channel, use transcribe_channels")
+    _expect(
+        number,
+        int | np.integer | None,
+        "A channel or track",
+        "a whole number. For every channel, use transcribe_channels",
+    )
     return None if number is None else int(number)
 
 

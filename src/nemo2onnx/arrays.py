@@ -1,13 +1,13 @@
 """Array types shared by the whole package."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float32]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float32]
 
 
 def relative_error(actual: Array, expected: Array, axis: int | None = None) -> float:

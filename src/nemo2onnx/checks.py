@@ -28,13 +28,13 @@ class Check:
     note: str = ""
 
     @classmethod
-    def worst(cls, name: str, limit: float, by_clip: Mapping[str, float]) -> "Check":
+    def worst(cls, name: str, limit: float, by_clip: Mapping[str, float]) -> Check:
         figures = {clip: math.inf if math.isnan(figure) else figure for clip, figure in by_clip.items()}
         clip = max(figures, key=figures.__getitem__)
         return cls(name, limit, figures[clip], clip)
 
     @classmethod
-    def needs_text(cls, name: str) -> "Check":
+    def needs_text(cls, name: str) -> Check:
         return cls(name, None, note="a twin has random weights, and so no meaningful text")
 
     @property

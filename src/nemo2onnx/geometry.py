@@ -1,7 +1,7 @@
 """How a variant cuts speech into encoder calls."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 SUBSAMPLING = 8  # mel frames to one encoder frame
 FRAME_MS = 80
@@ -15,7 +15,7 @@ SIX_PORT_STEP = 16
 EMISSION_DELAY_MS = 800
 
 # "cached" approximates "buffered": it keeps the left context as state instead of encoding it again.
-Mode: TypeAlias = Literal["offline", "buffered", "cached", "cache-aware", "six-port"]
+type Mode = Literal["offline", "buffered", "cached", "cache-aware", "six-port"]
 WINDOWED = ("buffered", "cached")
 
 
@@ -30,7 +30,7 @@ class Geometry:
     step: int = 0  # new frames that one call yields
 
     @classmethod
-    def from_context(cls, mode: Mode, context: tuple[int, ...]) -> "Geometry":
+    def from_context(cls, mode: Mode, context: tuple[int, ...]) -> Geometry:
         """Read NeMo's notation: [left, chunk, right] when buffered or cached, and otherwise [left, look-ahead]."""
         if mode == "offline":
             return cls(mode)

@@ -26,7 +26,7 @@ class Workspace:
     root: Path
 
     @classmethod
-    def find(cls, start: Path) -> "Workspace":
+    def find(cls, start: Path) -> Workspace:
         for folder in (start.absolute(), *start.absolute().parents):
             if (folder / "dvc.yaml").is_file() and (folder / "conf").is_dir():
                 return cls(folder)

@@ -7,16 +7,13 @@ import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 from tqdm import tqdm
 
 from nemo2onnx.errors import UserError, explained
 
-Result = TypeVar("Result")
 
-
-def in_own_process(function: Callable[[], Result]) -> Result:
+def in_own_process[Result](function: Callable[[], Result]) -> Result:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     worker = context.Process(target=_serve, args=(theirs,), daemon=True)
@@ -30,7 +27,7 @@ def in_own_process(function: Callable[[], Result]) -> Result:
     try:
         ours.send(function)
         answer: Result | Exception = ours.recv()
-    except (EOFError, OSError):
+    except EOFError, OSError:
         worker.join()
         raise UserError(_cause_of_death(worker.exitcode or 0)) from None
     finally:

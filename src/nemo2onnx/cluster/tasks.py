@@ -5,13 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.runtime.bundle import Bundle
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 # Jobs are handed over in waves, so that the driver's memory does not grow with their number.
 WAVE_JOBS_PER_CORE = 256
 RETRIES = 3  # of a job whose worker died
@@ -24,7 +21,9 @@ def worker_bytes(*bundles: Bundle) -> int:
     return WORKING_BYTES + int(1.25 * sum(path.stat().st_size for path in files))
 
 
-def map_on_ray(function: Callable[[Job], Result], jobs: Iterable[Job], cores: int, memory: int) -> Iterator[Result]:
+def map_on_ray[Job, Result](
+    function: Callable[[Job], Result], jobs: Iterable[Job], cores: int, memory: int
+) -> Iterator[Result]:
     """In any order, within a `ray_session`. A job may run twice.
 
     They are tasks, not actors: a task can move to any worker that is left, while an actor waits for its lost node.
@@ -53,7 +52,7 @@ def map_on_ray(function: Callable[[Job], Result], jobs: Iterable[Job], cores: in
             raise UserError(f"Ray gave up on a job: {str(error).strip().splitlines()[-1]}") from error
 
 
-def _run(function: Callable[[Job], Result], row: dict[str, bytes]) -> dict[str, bytes]:
+def _run[Job, Result](function: Callable[[Job], Result], row: dict[str, bytes]) -> dict[str, bytes]:
     """Users' errors travel as results, which keeps Ray's traceback out of their message."""
     try:
         return {"result": pickle.dumps(function(pickle.loads(row["job"])))}

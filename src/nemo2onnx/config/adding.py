@@ -35,7 +35,7 @@ class Source:
     ready: str | None  # the key of its config among those that ship with nemo2onnx
 
     @classmethod
-    def parse(cls, text: str, name: str | None) -> "Source":
+    def parse(cls, text: str, name: str | None) -> Source:
         path, local = expand_home(text), None
         if path.exists():
             local = forms.locate(path.parent.resolve() / path.name if path.is_file() else path.resolve())

@@ -21,12 +21,12 @@ class Extras:
     swept_variants: dict[str, VariantFile] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> "Extras":
+    def of(cls, params: Mapping[str, Any]) -> Extras:
         variants = {key: VariantFile(**values) for key, values in (params.get("swept_variants") or {}).items()}
         return cls(set(params.get("requested") or ()), set(params.get("swept") or ()), variants)
 
     @classmethod
-    def read(cls, path: Path) -> "Extras":
+    def read(cls, path: Path) -> Extras:
         return cls.of(read_values(path)[0] if path.exists() else {})
 
     def added_to(self, conf: Conf) -> Conf:

@@ -125,6 +125,8 @@ def _defined(tree: ast.stmt) -> list[str]:
     match tree:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return [name]
+        case ast.TypeAlias(name=ast.Name(id=name)):
+            return [name]
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             return [name]
         case ast.Assign(targets=[ast.Tuple(elts=parts)]):

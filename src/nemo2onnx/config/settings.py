@@ -1,18 +1,18 @@
 """What `conf/` may say. Unknown keys are errors."""
 
-from typing import Annotated, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from nemo2onnx.geometry import WINDOWED, Geometry, Mode
 
-Precision: TypeAlias = Literal["fp32", "fp16", "int8", "int4"]
-Kind: TypeAlias = Literal["real", "standin", "twin"]
-PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+type Precision = Literal["fp32", "fp16", "int8", "int4"]
+type Kind = Literal["real", "standin", "twin"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision.__value__)
 # Names end up in file names, stage names and commands.
-Key: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-PublicName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
-Frames: TypeAlias = Annotated[int, Field(ge=0, le=1000, strict=True)]
+type Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+type PublicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+type Frames = Annotated[int, Field(ge=0, le=1000, strict=True)]
 
 
 class Section(BaseModel):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from nemo2onnx.checkpoint import forms
 from nemo2onnx.config.params import conf_key
@@ -22,7 +21,7 @@ from nemo2onnx.workspace import Workspace
 SPARE_SPEECH = 4
 PARTS = {"file": "model", "manifest": "speech"}
 NOT_SHARED = "`share` in conf/config.yaml keeps it from the remote, so its builds cannot be made here."
-Hasher: TypeAlias = Callable[[list[Path]], dict[Path, str]]
+type Hasher = Callable[[list[Path]], dict[Path, str]]
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,17 @@ STAGES = (
 # The libraries that shape outputs, by the name that they are imported under.
 LIBRARIES = {
     "av": "av",
+    "icu4py": "icu4py",
     "jinja2": "Jinja2",
     "kaldi_native_fbank": "kaldi-native-fbank",
     "kaldialign": "kaldialign",
+    "langcodes": "langcodes",
     "nemo": "nemo_toolkit",
     "numpy": "numpy",
     "onnx": "onnx",
     "onnx_asr": "onnx-asr",
     "onnxruntime": "onnxruntime",
+    "regex": "regex",
     "sentencepiece": "sentencepiece",
     "sherpa_onnx": "sherpa-onnx",
     "soundfile": "soundfile",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, islice, pairwise
 from pathlib import Path
-from typing import BinaryIO, Self, TypeAlias, TypeVar
+from typing import BinaryIO, Self
 
 from pydantic import BaseModel
 
@@ -18,8 +18,7 @@ from nemo2onnx.files import sha256_of, write_text
 from nemo2onnx.speech.manifest import Fields, manifest_line
 
 AUDIO, REPLACED = "audio", "replaced"
-Span: TypeAlias = tuple[int, int]  # a segment's start and end, in milliseconds
-Record = TypeVar("Record", bound=BaseModel)
+type Span = tuple[int, int]  # a segment's start and end, in milliseconds
 
 
 class Outcome(BaseModel):
@@ -31,11 +30,11 @@ class Outcome(BaseModel):
     log_sha256: str = ""
 
 
-def read_record(path: Path, kind: type[Record]) -> Record | None:
+def read_record[Record: BaseModel](path: Path, kind: type[Record]) -> Record | None:
     """None if it is missing or damaged."""
     try:
         return kind.model_validate(json.loads(path.read_bytes()))
-    except (FileNotFoundError, IsADirectoryError, ValueError, RecursionError):
+    except FileNotFoundError, IsADirectoryError, ValueError, RecursionError:
         return None
 
 
@@ -157,5 +156,5 @@ class Journal:
         try:
             row = json.loads(line)
             return (row["start_ms"], row["end_ms"]) if row["audio_filepath"] == self._relative(index) else None
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return None

@@ -25,7 +25,7 @@ class Origin(BaseModel):
         return digest(place) if place.startswith("/") else place
 
     @classmethod
-    def of(cls, recording: Recording, earlier: "Origin | None" = None) -> Self:
+    def of(cls, recording: Recording, earlier: Origin | None = None) -> Self:
         """The file is not read if it looks as it did for `earlier`."""
         place, stamp = recording.place, recording.stamp() or (0, 0)
         is_known = earlier and earlier.sha256 and (earlier.place, earlier.stamp) == (place, stamp)

@@ -75,7 +75,7 @@ class Recording:
         """A digest that is the same however the source was reached, and after the file has gone."""
         return digest(str(Path(_real(self.row.path.parent), self.row.path.name)))
 
-    def unselected(self) -> "Recording":
+    def unselected(self) -> Recording:
         """The same, with no choice of channel or track."""
         return replace(self, row=replace(self.row, channel=None, track=None))
 

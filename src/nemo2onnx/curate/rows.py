@@ -66,7 +66,7 @@ def _why_not_read(path: Path) -> tuple[str, str]:
         is_folder = stat.S_ISDIR(path.stat().st_mode)
     except PermissionError:
         return UNREADABLE, "Its folder cannot be opened."
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return MISSING, "There is no such file."
     if is_folder:
         return UNREADABLE, "It is a folder, and was not searched."

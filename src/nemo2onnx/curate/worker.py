@@ -39,7 +39,7 @@ class Effort:
     model_seconds: float = 0.0  # in the two bundles and the voice detector
     seconds: float = 0.0
 
-    def add(self, other: "Effort") -> None:
+    def add(self, other: Effort) -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from nemo2onnx.languages import AUTO
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import edits, metric, scored_words
 
-Measure: TypeAlias = Literal["accuracy", "agreement"]
+type Measure = Literal["accuracy", "agreement"]
 RESAMPLES = 2000
 ALL = "all"
 SPEEDS = "speed.json"  # in artifacts/: the last race of a workspace's builds
@@ -38,7 +38,7 @@ class ClipResult(BaseModel):
     apart: str = ""  # why it is not in the total
 
     @classmethod
-    def of(cls, clip: Clip, heard: str, prompt: str | None = None, apart: str = "") -> "ClipResult":
+    def of(cls, clip: Clip, heard: str, prompt: str | None = None, apart: str = "") -> ClipResult:
         wanted, found = scored_words(clip.text, heard, clip.language)
         return cls(
             name=printable(clip.name),
@@ -63,7 +63,7 @@ class Score(BaseModel):
     units: int
 
     @classmethod
-    def of(cls, clips: Sequence[ClipResult]) -> "Score":
+    def of(cls, clips: Sequence[ClipResult]) -> Score:
         """The 95% interval resamples whole clips, whose errors come in clusters."""
         counts = np.array([(clip.errors, clip.units) for clip in clips])
         errors, units = counts.sum(axis=0).tolist()

@@ -28,7 +28,7 @@ class Builder:
         self.declared: dict[str, ValueInfoProto] = {}
         self._made: dict[object, str] = {}
 
-    def nested(self) -> "Builder":
+    def nested(self) -> Builder:
         """For the body of the next node. It may read what this graph's nodes compute, and shadows none of its names."""
         prefix = f"{self.prefix}{len(self.nodes)}_"
         return Builder(self.weights, prefix, f"{prefix}c")

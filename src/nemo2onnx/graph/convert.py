@@ -5,7 +5,6 @@ Matrices become [inputs, outputs]. Each tensor is checked against the config, an
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from nemo2onnx.checkpoint.architecture import Architecture
 from nemo2onnx.errors import UserError
 from nemo2onnx.graph.store import write_store
 
-Tensors: TypeAlias = Iterator[tuple[str, Floats]]
+type Tensors = Iterator[tuple[str, Floats]]
 BATCH_NORM_EPSILON = 1e-5
 # The runtimes make their own features, and a hybrid's CTC branch is exported as a checkpoint of its own.
 NOT_EXPORTED = ("preprocessor.", "ctc_decoder.")
@@ -132,7 +131,7 @@ class _Converter:
                 self.take(f"{source}.batch_norm.{part}", width)
                 for part in ("weight", "bias", "running_mean", "running_var")
             )
-            gain = weight / np.sqrt(variance + np.float32(BATCH_NORM_EPSILON))
+            gain = np.divide(weight, np.sqrt(variance + np.float32(BATCH_NORM_EPSILON)), dtype=np.float32)
             kernel, offset = kernel * gain[:, None, None], (offset - mean) * gain + shift
         else:
             yield from self.copy(f"{name}.depthwise_norm", f"{source}.batch_norm", width)

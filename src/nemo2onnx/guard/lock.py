@@ -48,7 +48,9 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def owning_workspace(command: Callable[Concatenate[Workspace, Arguments], None]) -> Callable[Arguments, None]:
+def owning_workspace[**Arguments](
+    command: Callable[Concatenate[Workspace, Arguments], None],
+) -> Callable[Arguments, None]:
     """Give `command` the current workspace, kept for it and the stages that it runs."""
 
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:

@@ -58,7 +58,7 @@ def is_lock_damaged(workspace: Workspace) -> bool:
         COMPILED_LOCKFILE_SCHEMA(yaml.load(content, yaml.CSafeLoader))
     except FileNotFoundError:
         pass
-    except (yaml.YAMLError, Invalid):
+    except yaml.YAMLError, Invalid:
         if re.search(rb"(?m)^(<{7}|={7}|>{7})", content):
             raise UserError(CONFLICTED) from None
         return True

@@ -73,7 +73,7 @@ def _is_saved(out: Any, path: Path, listing: dict[Path, str]) -> bool:
         return False
     try:
         md5 = hash_file(str(path), out.fs, "md5", out.repo.state)[1].value
-    except (PermissionError, UnicodeError):  # no stage writes such a file or such a name
+    except PermissionError, UnicodeError:  # no stage writes such a file or such a name
         return False
     saved = Path(out.cache.oid_to_path(md5))
     return listing.get(path) == md5 or (saved.exists() and (path in listing or saved.samefile(path)))

@@ -1,6 +1,6 @@
 """How a matrix [inputs, outputs] can be stored and multiplied. Element-wise arithmetic only, so bytes never vary."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from nemo2onnx.graph.builder import CONTRIB, Builder
 from nemo2onnx.graph.rows import MANY_ROWS
 from nemo2onnx.quantize.plan import FormatName, LayerPlan
 
-Parts: TypeAlias = dict[str, Array]
-Axis: TypeAlias = int | str | None  # of the rows in [1, rows, inputs]: their count or its name, if declared
+type Parts = dict[str, Array]
+type Axis = int | str | None  # of the rows in [1, rows, inputs]: their count or its name, if declared
 TINY = np.float32(1e-20)
 VECTOR_FLOATS = 16
 
@@ -171,7 +171,7 @@ class Int4Block(Int8Block):
             overlap, power = (codes * blocks).sum(axis=2), np.maximum(np.square(codes).sum(axis=2), 1)
             gain = overlap * overlap / power
             best, best_gain = np.where(gain > best_gain, overlap / power, best), np.maximum(gain, best_gain)
-        return (np.clip(np.rint(blocks / best[..., None]), -8, 7) + 8).astype(np.uint8), best
+        return (np.clip(np.rint(blocks / best[..., None]), -8, 7) + 8).astype(np.uint8), best.astype(np.float32)
 
     def _codes(self, values: Array) -> Array:
         return np.stack([values & 15, values >> 4], axis=-1).reshape(*values.shape[:2], -1)

@@ -2,14 +2,14 @@
 
 import json
 import re
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from nemo2onnx.arrays import Floats
 
-FormatName: TypeAlias = Literal[
+type FormatName = Literal[
     "float32", "float16", "float16-stored", "int8-frame", "int8-block", "int4-block", "int8-rows", "float16-rows"
 ]
 
@@ -30,7 +30,7 @@ class LayerPlan(BaseModel):
         return gains
 
 
-Layers: TypeAlias = dict[str, LayerPlan]  # by the name of the weight
+type Layers = dict[str, LayerPlan]  # by the name of the weight
 
 
 class Plan(BaseModel):

@@ -45,7 +45,7 @@ class Bundle:
     graphs: dict[str, Path]
 
     @classmethod
-    def open(cls, path: Path) -> "Bundle":
+    def open(cls, path: Path) -> Bundle:
         if not path.exists():
             raise UserError(f"There is no bundle at {path}. Give an archive, or the folder that it unpacks to.")
         folder = path if path.is_dir() else _unpacked(path)
@@ -94,7 +94,7 @@ class Bundle:
                 verdicts = {name: check["verdict"] for name, check in report["checks"].items()}
                 if any(sha256_of(folder / name) != sha256 for name, sha256 in report["files"].items()):
                     return "its files have changed since its gates ran"
-            except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            except OSError, ValueError, KeyError, TypeError, AttributeError:
                 verdicts = {}
         if failed := [name for name, verdict in verdicts.items() if verdict not in ("passed", "not applicable")]:
             return f"it failed the gate `{failed[0]}`"
@@ -146,7 +146,7 @@ def _is_intact(folder: Path, record: Path) -> bool:
     try:
         hashes = json.loads(record.read_bytes())
         return bool(hashes) and all(sha256_of(folder / name) == sha256 for name, sha256 in hashes.items())
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return False
 
 

@@ -20,7 +20,7 @@ class Recognizer:
         self.heads = Heads(model, sessions)
 
     @classmethod
-    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> "Recognizer":
+    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> Recognizer:
         offline = geometry.mode == "offline"
         sessions = {graph: Session(path, threads, offline and graph == "encoder") for graph, path in paths.items()}
         return cls(model, geometry, sessions)
@@ -28,7 +28,7 @@ class Recognizer:
     def frames(self, *clips: Clip) -> list[Floats]:
         """Several clips make one batch, which the offline and cache-aware graphs take."""
         windows = list(map(self.windows, clips))
-        return list(map(new_frames, windows, encode_batch(self.encoder, windows)))
+        return list(map(new_frames, windows, encode_batch(self.encoder, windows), strict=True))
 
     def windows(self, clip: Clip) -> list[Window]:
         return cut(clip.samples, self.model, self.geometry, clip.language)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from nemo2onnx.arrays import Array, Floats
 from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
@@ -10,7 +10,7 @@ from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.spelling import spoken_text
 
 LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}-[A-Z]{2})>")
-Choose: TypeAlias = Callable[[int, Floats], tuple[int, int]]
+type Choose = Callable[[int, Floats], tuple[int, int]]
 
 
 class Emission(NamedTuple):

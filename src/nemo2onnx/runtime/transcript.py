@@ -52,7 +52,7 @@ class Transcript:
     tokens: tuple[Token, ...] = ()
 
     @classmethod
-    def joined(cls, parts: Iterable["Transcript"]) -> "Transcript":
+    def joined(cls, parts: Iterable[Transcript]) -> Transcript:
         return cls(tuple(token for part in parts for token in part.tokens))
 
     @property

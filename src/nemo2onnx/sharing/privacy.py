@@ -82,7 +82,7 @@ def forget_private_outputs(lock_file: Path, params: Params) -> None:
     try:
         stages = dict(yaml.load(lock_file.read_bytes(), yaml.CSafeLoader)["stages"])
         exposed = [name for name in _made_private(stages, params.share) if not _is_home(name, params)]
-    except (FileNotFoundError, yaml.YAMLError, LookupError, TypeError):  # DVC pushes nothing by such a file either
+    except FileNotFoundError, yaml.YAMLError, LookupError, TypeError:  # DVC pushes nothing by such a file either
         return
     if exposed:
         from nemo2onnx.sharing.lock_file import forget_stages  # DVC is slow to import

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, cast
 
 import av
 import numpy as np
@@ -25,7 +25,7 @@ from nemo2onnx.speech.samples import SAMPLE_RATE as SAMPLE_RATE
 from nemo2onnx.speech.samples import Resampler
 from nemo2onnx.speech.track import Block, Track
 
-Source: TypeAlias = Path | IO[bytes]
+type Source = Path | IO[bytes]
 # Manifests round durations, at worst to a tenth of a second. A span that ends this near the file's end means the end.
 ROUNDING_SECONDS = 0.051
 SAFE_OPTIONS = {"protocol_whitelist": "none"}  # a playlist in disguise must not make FFmpeg open files or addresses
@@ -53,7 +53,7 @@ def span(packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDI
 
 def stream_audio(
     source: Source, offset: float = 0.0, channel: int | None = None, track: int | None = None, report: Report = warn
-) -> Generator[Floats, None, None]:
+) -> Generator[Floats]:
     """The recording in small packets, whatever its length. Without a `channel`, they are all mixed."""
     name, count = name_of(source), 0
     with _opened(source, track, offset, report) as opened:
@@ -103,9 +103,7 @@ def _opened(source: Source, number: int | None, offset: float, report: Report) -
         options = SAFE_OPTIONS | ({"ignore_length": "1"} if length in ("long", None) else {})
 
         def track() -> Track:
-            return Track(
-                stack.enter_context(av.open(file, "r", options=options, metadata_errors="ignore")), name, number
-            )
+            return Track(stack.enter_context(av.open(file, "r", options=options)), name, number)
 
         try:
             if not (opened := track()).seek(offset):

@@ -24,4 +24,4 @@ class Mixer:
         if products.sum() < CANCELLING * products.trace():
             signs[products[products.diagonal().argmax()] < 0] = -1
             signs *= signs[0]  # so that the mix keeps its sign when another channel becomes the loudest
-        return samples @ (signs / len(signs))
+        return samples @ (signs / np.float32(len(signs)))

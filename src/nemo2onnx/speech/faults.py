@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TypeAlias
 
 
 class AudioFault(UserWarning):
@@ -13,7 +12,7 @@ class AudioFault(UserWarning):
         self.is_missing_audio = is_missing_audio
 
 
-Report: TypeAlias = Callable[[AudioFault], object]
+type Report = Callable[[AudioFault], object]
 
 
 def warn(fault: AudioFault) -> None:

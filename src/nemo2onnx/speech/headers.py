@@ -3,9 +3,9 @@
 import os
 import re
 import struct
-from typing import IO, Literal, TypeAlias
+from typing import IO, Literal
 
-Length: TypeAlias = Literal["right", "short", "long"]
+type Length = Literal["right", "short", "long"]
 _MOST_CHUNKS = 1000
 _LONGEST_OGG_PAGE = 65307
 # What a program writes that cannot go back to its header: FFmpeg, arecord, SoX and GStreamer each have their own.

@@ -5,14 +5,14 @@ import os.path
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import expand_home
 from nemo2onnx.speech.row import Row as Row
 
-Fields: TypeAlias = dict[str, Any]
-OnBadRow: TypeAlias = Callable[["BadRow"], object]
+type Fields = dict[str, Any]
+type OnBadRow = Callable[["BadRow"], object]
 SKIP = "_skipme"  # why a row is rejected, as in Granary and NeMo; empty if it is not
 MODEL_LABELLED = "model_labelled"
 # Each in the order that NeMo tries them.

@@ -54,7 +54,7 @@ class Pipe(io.RawIOBase):
         # Raw samples can look like the start of an MP3, but they do not decode as one.
         with suppress(av.FFmpegError, IndexError), av.open(io.BytesIO(self.head), "r", options=_PROBED) as file:
             frames = list(islice(file.decode(audio=0), _FRAMES_TO_BELIEVE))
-            return len(frames) == _FRAMES_TO_BELIEVE or file.streams.audio[0].codec.name.startswith("pcm_")
+            return len(frames) == _FRAMES_TO_BELIEVE or file.streams.audio[0].cctx.codec.name.startswith("pcm_")
         return False
 
     def raw_samples(self) -> Iterator[Floats]:

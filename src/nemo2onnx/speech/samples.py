@@ -1,7 +1,5 @@
 """The samples that the models take: one channel of floats from -1 to 1, at 16 kHz."""
 
-from numbers import Real
-
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
@@ -24,7 +22,7 @@ def as_floats(samples: ArrayLike) -> Floats:
     if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
         raise UserError(f"Samples must be one row of finite floats or of int16, not {given.dtype}{given.shape}.")
     if given.dtype == np.int16:
-        return given / np.float32(PCM_SCALE)
+        return given.astype(np.float32) / np.float32(PCM_SCALE)
     if flaw := flaw_of(given):
         raise UserError(f"These samples {flaw}.")
     return given.astype(np.float32)
@@ -44,7 +42,7 @@ class Resampler:
     """From `rate` to `SAMPLE_RATE`, a packet at a time."""
 
     def __init__(self, rate: float) -> None:
-        if not isinstance(rate, Real) or not LOWEST_RATE <= float(rate) <= HIGHEST_RATE:
+        if not isinstance(rate, int | float | np.number) or not LOWEST_RATE <= float(rate) <= HIGHEST_RATE:
             raise UserError(f"A sample rate must be from {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate!r}.")
         self._stream = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
 

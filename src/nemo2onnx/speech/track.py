@@ -40,7 +40,7 @@ class Track:
             raise UserError(f"{name} has no audio track {number}. It has {len(tracks)}, counted from 0.")
         default = next((track for track in tracks if track.disposition & av.stream.Disposition.default), tracks[0])
         self._stream = default if number is None else tracks[number]
-        if self._stream.codec_context is None:
+        if self._stream.cctx is None:
             raise UserError(f"Cannot decode {name}: FFmpeg has no decoder for its audio.")
         self._format = container.format.name.partition(",")[0]
         self._origin = (container.start_time or 0) / av.time_base
@@ -52,7 +52,7 @@ class Track:
 
     @property
     def channels(self) -> int:
-        return self._stream.channels
+        return self._stream.cctx.channels
 
     def seek(self, seconds: float) -> bool:
         """Go to some place before `seconds`. After False, the place is unknown and the file must be opened again."""
@@ -62,7 +62,7 @@ class Track:
             place = (self._origin + seconds - RUN_UP_SECONDS) / float(self._stream.time_base or 1)
             self._container.seek(int(place), stream=self._stream)
             self._ahead = [next(self._frames)]
-        except (av.FFmpegError, StopIteration, OverflowError):
+        except av.FFmpegError, StopIteration, OverflowError:
             return False
         if (time := self._ahead[0][0].time) is None:
             return False
@@ -106,10 +106,10 @@ class Track:
                 if not LOWEST_RATE <= frame.sample_rate <= HIGHEST_RATE:
                     raise UserError(f"{self._name} claims a sample rate of {frame.sample_rate} Hz. It is damaged.")
             for converted in to_floats.resample(frame):
-                samples = converted.to_ndarray().reshape(converted.samples, -1)
+                samples = np.asarray(converted.to_ndarray(), np.float32).reshape(converted.samples, -1)
                 if not (flaw := flaw_of(samples)):
                     yield frame, samples
-                elif self._stream.codec.name.startswith("pcm_"):
+                elif self._stream.cctx.codec.name.startswith("pcm_"):
                     raise UserError(f"{self._name} holds samples that {flaw}. Export the recording again.")
                 else:
                     self._note_damage(len(samples) / frame.sample_rate)

@@ -18,7 +18,7 @@ class ModelFile:
     external_weights: str | None = None  # the name of the file beside it
 
     @classmethod
-    def at(cls, stem: str, precision: Precision, external_weights: str | None = None) -> "ModelFile":
+    def at(cls, stem: str, precision: Precision, external_weights: str | None = None) -> ModelFile:
         return cls(f"{stem}.onnx" if precision == "fp32" else f"{stem}.{precision}.onnx", precision, external_weights)
 
 
