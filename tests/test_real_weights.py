@@ -23,7 +23,7 @@ from workspaces import command
 from benchmarks.real_weights.accuracy import errors_by_clip, sherpa_texts
 from benchmarks.real_weights.long_recordings import compare, recordings
 from benchmarks.real_weights.models import MODELS, export
-from benchmarks.real_weights.speech import split, write_manifest
+from benchmarks.real_weights.speech import split
 from benchmarks.speed.contenders import Entry
 from nemo2onnx.api import Model
 from nemo2onnx.arrays import relative_error
@@ -46,7 +46,7 @@ from nemo2onnx.speech import prepare
 from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
 from nemo2onnx.speech.clips import Clip, join_clips, read_clips
 from nemo2onnx.speech.librispeech import sample_rows
-from nemo2onnx.speech.manifest import manifest_line
+from nemo2onnx.speech.manifest import manifest_line, write_manifest
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.parity import read_subject
@@ -168,8 +168,9 @@ def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(r
     cues = [cue.split("\n") for cue in subtitles.strip().split("\n\n")]
     example = command(tmp_path, sys.executable, real.folder / "example.py", "long.wav").stdout
     heard = [line for line in example.splitlines() if not line.startswith("real-time factor")]
-    for text in (" ".join(cue[2] for cue in cues), *heard):
+    for text in (" ".join(line for cue in cues for line in cue[2:]), *heard):
         assert word_errors(joined.text, text) < 0.08 * len(words(joined.text))
+    assert all(len(cue) <= 4 and max(map(len, cue[2:])) <= 42 for cue in cues)
     times = [time for cue in cues for time in cue[1].split(" --> ")]
     assert times == sorted(times)
     (tmp_path / "long.jsonl").write_bytes(manifest_line({"audio_filepath": "long.wav", "text": joined.text}))

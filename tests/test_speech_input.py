@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from nemo2onnx.cli.export import _for_stages
 from nemo2onnx.errors import UserError
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
 from nemo2onnx.speech.librispeech import sample_rows
 from nemo2onnx.speech.manifest import Row, read_manifest
+from nemo2onnx.workspace import Workspace
 
 EVERY_PCM_VALUE = np.arange(-32768, 32768, dtype=np.int16)  # 4.096 s
 
@@ -85,6 +87,11 @@ def test_rows_are_read_as_nemo_reads_them(tmp_path, monkeypatch):
     Path("data/m.json").write_text("".join(json.dumps(row | {"duration": 1}) + "\n" for row in rows))
     expected = [(Path(item["audio_file"]).absolute(), item["text"]) for item in item_iter("data/m.json")]
     assert [(row.path, row.text) for row in read_manifest(Path("data/m.json"))] == expected
+
+    rows, workspace = read_manifest(Path("data/m.json")), Workspace(tmp_path / "data/wavs")
+    given = _for_stages(Path("data/m.json"), rows, workspace)
+    monkeypatch.chdir(workspace.root)
+    assert read_manifest(given) == rows
 
 
 @pytest.mark.parametrize(

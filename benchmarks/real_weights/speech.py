@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.speech.manifest import Row, manifest_line, read_manifest
+from nemo2onnx.speech.manifest import Row, read_manifest, write_manifest
 
 
 def split(manifest: Path, for_export: Path) -> list[Clip]:
@@ -19,8 +19,3 @@ def split(manifest: Path, for_export: Path) -> list[Clip]:
 
 def load(rows: list[Row]) -> list[Clip]:
     return [Clip(f"{row.line}", row.samples(), row.text, row.language or "en") for row in rows]
-
-
-def write_manifest(path: Path, rows: list[Row]) -> None:
-    fields = ({"audio_filepath": str(r.path), "offset": r.offset, "duration": r.duration, "text": r.text} for r in rows)
-    path.write_bytes(b"".join(map(manifest_line, fields)))

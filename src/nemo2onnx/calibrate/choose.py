@@ -108,7 +108,7 @@ def _learned_offset(rows: Floats, columns: Floats) -> Floats:
 def _levels(vectors: Floats) -> Floats:
     """Log2 of each channel's root mean square, with every vector scaled to its own peak as quantizing scales it."""
     scaled = vectors / np.maximum(np.abs(vectors).max(axis=1, keepdims=True), TINY)
-    levels: Floats = np.log2(np.maximum(np.square(scaled).mean(axis=0), TINY), dtype=np.float32) / 2
+    levels: Floats = np.log2(np.maximum(np.square(scaled).mean(axis=0), TINY)).astype(np.float32) / np.float32(2)
     return levels
 
 

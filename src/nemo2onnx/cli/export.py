@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 import tempfile
+from contextlib import chdir, suppress
 from pathlib import Path
 
 from nemo2onnx.cli.init import make_repository, write_settings
@@ -21,7 +22,7 @@ from nemo2onnx.guard.lock import owned
 from nemo2onnx.release.delivery import deliver
 from nemo2onnx.release.sums import SUMS
 from nemo2onnx.runtime.bundle import cache_folder
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.manifest import Row, read_manifest, write_manifest
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.stages.context import EXPORT_VARIABLE
 from nemo2onnx.workspace import Workspace
@@ -38,14 +39,13 @@ def run(
     overrides: list[str],
 ) -> None:
     source, out = Source.parse(checkpoint, name), expand_home(out).absolute()
-    if speech:
-        read_manifest(expand_home(speech))
+    rows = read_manifest(expand_home(speech)) if speech else []
     _refuse_unusable_folder(out)
     workspace = workspace_of(source)
     print(f"Working in {workspace.root}", flush=True)
     create_workspace(workspace)
     with owned(workspace):
-        settings = settings_for(source, speech, workspace)
+        settings = settings_for(source, speech and _for_stages(expand_home(speech), rows, workspace), workspace)
         keys = chosen_builds(settings, source.key, tiers, target, precisions)
         _write_conf(workspace, settings)
         # Builds that an earlier run asked for stay in the pipeline, so that asking for them again costs nothing.
@@ -67,6 +67,16 @@ def run(
 def workspace_of(source: Source) -> Workspace:
     digest = hashlib.sha256(os.fsencode(source.local or source.text.lower())).hexdigest()
     return Workspace(cache_folder() / "exports" / f"{source.name}-{digest[:8]}")
+
+
+def _for_stages(manifest: Path, rows: list[Row], workspace: Workspace) -> Path:
+    """Stages run in the workspace, so a manifest with paths from the user's current folder gets a copy without them."""
+    manifest = manifest.absolute()
+    with chdir(workspace.root), suppress(UserError):
+        if read_manifest(manifest) == rows:
+            return manifest
+    write_manifest(copy := workspace.artifact("speech.jsonl"), rows)
+    return copy
 
 
 def _refuse_unusable_folder(out: Path) -> None:

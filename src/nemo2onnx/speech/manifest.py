@@ -3,12 +3,12 @@
 import json
 import os.path
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import expand_home
+from nemo2onnx.files import expand_home, write_text
 from nemo2onnx.speech.row import Row as Row
 
 type Fields = dict[str, Any]
@@ -66,6 +66,17 @@ def stream_manifest(
 def manifest_line(fields: Fields) -> bytes:
     """A file name that is not UTF-8 becomes a JSON escape, which reads back as the same name."""
     return json.dumps(fields, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def write_manifest(path: Path, rows: Iterable[Row]) -> None:
+    """With absolute paths, and each row on its own line again if they are in order."""
+    lines: list[bytes] = []
+    for row in rows:
+        fields = {"audio_filepath": str(row.path), "text": row.text, "duration": row.duration, "lang": row.language}
+        choices = {"channel_selector": row.channel, "track_selector": row.track, MODEL_LABELLED: row.model_labelled}
+        lines += [b"\n"] * (row.line - 1 - len(lines))
+        lines.append(manifest_line(fields | choices | ({"offset": row.offset} if row.is_excerpt or row.offset else {})))
+    write_text(path, b"".join(lines).decode())
 
 
 def audio_name(fields: Fields) -> str:
