@@ -2,6 +2,7 @@
 
 import io
 import random
+import tempfile
 
 import numpy as np
 import pytest
@@ -68,6 +69,8 @@ def test_raw_samples_are_never_taken_for_a_file_and_compressed_bytes_never_for_s
     for data in (files["a.flac"].read_bytes()[20000:], SPEECH.tobytes(), rng.bytes(20000)):
         with pytest.raises(UserError, match="neither an audio file"):
             list(Pipe(Unseekable(data)).raw_samples())
+    with pytest.raises(UserError, match="is text, not audio"):
+        list(Pipe(Unseekable("<html>404: introuvable, désolé</html>\n".encode())).raw_samples())
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "mp4", "ts"])
@@ -128,7 +131,17 @@ def test_files_joined_end_to_end_are_heard_whole(files, name):
     assert len(samples) / 16000 == pytest.approx(24, abs=0.4)
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.flac", "a.mp3", "a.opus", "a.webm", "a.mka", "a.flv", "a.avi"])
+def test_an_offset_in_chained_ogg_files_counts_through_all_of_them(files, tmp_path):
+    (path := tmp_path / "radio.opus").write_bytes(
+        write(tmp_path / "a.opus", OTHER).read_bytes() + files["a.opus"].read_bytes()
+    )
+    for offset in (2, 6):
+        assert place(SPEECH[96000:128000], read_audio(path, offset)) == pytest.approx(9 - offset, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(KINDS.keys() - {"a.mp2", "a.aac", "a.ac3", "a.ts", "a.mpg", "a.m4a", "a.wma", "a.caf"})
+)
 def test_a_file_that_is_cut_short_is_heard_up_to_there_and_reported(files, name):
     data = files[name].read_bytes()
     samples, faults = hear(data[: len(data) // 2])
@@ -147,8 +160,12 @@ def test_a_wav_whose_header_was_never_finished_is_heard_whole(size, is_reported)
 
 @pytest.mark.parametrize("tag", [b"LIST\0\x10\0\0", b"id3 \0\x10\0\0", b"ID3\3\0\0\0\0"])
 def test_tags_after_a_wavs_audio_are_not_sound(files, tag):
-    samples, faults = hear(files["a.wav"].read_bytes() + tag + b"x" * 4096)
-    assert (len(samples), faults) == (len(SPEECH), [])
+    data = files["a.wav"].read_bytes() + tag + b"x" * 4096
+    with tempfile.NamedTemporaryFile() as upload:
+        upload.write(data)
+        upload.seek(0)
+        for samples, faults in map(hear, (data, Unseekable(data), upload)):
+            assert (len(samples), faults) == (len(SPEECH), [])
 
 
 def test_tags_that_are_not_utf_8_do_no_harm(files):

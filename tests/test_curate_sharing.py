@@ -84,3 +84,10 @@ def test_a_folder_of_0_2_1_resumes_whole_under_its_recorded_settings(tmp_path, c
     assert all(path.stat().st_mtime_ns == time for path, time in segments.items())
     assert recorded_settings(out).choice.max_disagreement_pct is None
     assert naming("alice", out) == naming(tmp_path.name, out) == []
+
+
+def test_a_path_of_another_machine_is_known_by_its_form():
+    given = {"source": "/home/alice/gone/my talk.wav", "url": "file:///home/alice/x.wav", "note": "/a/ as in father"}
+    shared = shareable_fields(given, Path("/data"))
+    assert [value.partition("/")[2] for value in shared.values()] == ["my talk.wav", "x.wav", "a/ as in father"]
+    assert "alice" not in str(shared)

@@ -64,6 +64,10 @@ def test_the_metric_names_what_is_counted(language, text, name, count):
     assert (metric(language, text), len(words(text, language))) == (name, count)
 
 
+def test_commas_between_numbers_are_no_errors():
+    assert word_errors("ten, eleven, twelve", "TEN ELEVEN TWELVE") == 0
+
+
 def test_invisible_characters_and_the_form_of_unicode_change_no_score():
     rng = random.Random(0)
     texts = {

@@ -13,6 +13,7 @@ from nemo2onnx.files import write_text
 from nemo2onnx.speech.manifest import Fields
 
 _NAMES_A_PATH = re.compile(r"(?i)file|path|dir|folder|audio_item_id")
+_LOOKS_LIKE_A_PATH = re.compile(r"\S*[/\\]\w\S*[/\\](\S+|.*\.\w{1,5})")  # a name in a folder
 
 
 def digest(*values: object) -> str:
@@ -31,7 +32,7 @@ def shareable(name: str, source_folder: Path) -> str:
 
 
 def shareable_fields(fields: Fields, source_folder: Path) -> Fields:
-    """Text that merely starts with a slash is left alone: a path is told by its key, or by being there."""
+    """Text that merely starts with a slash is left alone: a path is told by its key, by its form or by being there."""
 
     def cleaned(key: str, value: object) -> object:
         if isinstance(value, dict):
@@ -39,7 +40,7 @@ def shareable_fields(fields: Fields, source_folder: Path) -> Fields:
         if isinstance(value, list):
             return [cleaned(key, item) for item in value]
         if isinstance(value, str) and value.strip("/") and _absolute(value):
-            is_path = _NAMES_A_PATH.search(key) or os.path.lexists(value)
+            is_path = _NAMES_A_PATH.search(key) or _LOOKS_LIKE_A_PATH.fullmatch(value) or os.path.lexists(value)
             return shareable(value, source_folder) if is_path else value
         return value
 
@@ -64,6 +65,7 @@ def _note(source_digest: str) -> Path:
 
 
 def _absolute(name: str) -> PurePath | None:
+    name = re.sub(r"^file://(/(?=[A-Za-z]:))?", "", name)
     if name.startswith(("/", "~/")):
         return Path(os.path.expanduser(name))  # noqa: PTH111, as Path.expanduser raises if there is no home
     return PureWindowsPath(name) if re.match(r"[A-Za-z]:[\\/]|\\\\", name) else None

@@ -1,6 +1,5 @@
 """Audio files to and from the mono 16 kHz samples that the models take. A file is heard as a player would play it."""
 
-import io
 import shutil
 import tempfile
 import wave
@@ -18,7 +17,7 @@ from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
 from nemo2onnx.speech.channels import Mixer
 from nemo2onnx.speech.faults import AudioFault, Report, warn
-from nemo2onnx.speech.headers import length_against_header
+from nemo2onnx.speech.headers import is_chained_ogg, length_against_header
 from nemo2onnx.speech.piped import Pipe
 from nemo2onnx.speech.samples import PCM_SCALE as PCM_SCALE
 from nemo2onnx.speech.samples import SAMPLE_RATE as SAMPLE_RATE
@@ -106,7 +105,8 @@ def _opened(source: Source, number: int | None, offset: float, report: Report) -
             return Track(stack.enter_context(av.open(file, "r", options=options)), name, number)
 
         try:
-            if not (opened := track()).seek(offset):
+            place = 0 if offset and is_chained_ogg(file) else offset
+            if not (opened := track()).seek(place):
                 file.seek(0)
                 opened = track()
         except av.FFmpegError as error:
@@ -129,7 +129,7 @@ def _file(source: Source, stack: ExitStack) -> IO[bytes]:
 
 
 def _is_seekable(file: IO[bytes]) -> bool:
-    return isinstance(file, io.IOBase) and file.seekable() and not file.tell()
+    return hasattr(file, "seekable") and file.seekable() and not file.tell()
 
 
 def _copy(file: IO[bytes], stack: ExitStack) -> IO[bytes]:

@@ -10,6 +10,8 @@ _MOST_CHUNKS = 1000
 _LONGEST_OGG_PAGE = 65307
 # What a program writes that cannot go back to its header: FFmpeg, arecord, SoX and GStreamer each have their own.
 _UNKNOWN_SIZES = (0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x7FFFF000, 0x7FFF0000)
+# Where AVI, RF64, BW64 and Wave64 state the size of the whole file, and in how many bytes.
+_SIZE_FIELDS = {b"RIFF": (4, 4), b"RF64": (20, 8), b"BW64": (20, 8), b"riff": (16, 8)}
 _SLACK_BYTES = 512  # some programs count their header as audio, or pad the file
 
 
@@ -19,12 +21,26 @@ def length_against_header(file: IO[bytes]) -> Length:
     try:
         if head[:4] == b"RIFF" and head[8:] == b"WAVE":
             return _wav(file, size)
-        if head[:4] == b"RIFF":  # AVI
-            stated = int.from_bytes(head[4:8], "little")
-            return "short" if stated > size + _SLACK_BYTES and stated not in _UNKNOWN_SIZES else "right"
+        if field := _SIZE_FIELDS.get(head[:4]):
+            stated = int.from_bytes(_read(file, *field), "little")
+            is_known = stated not in _UNKNOWN_SIZES and stated < 1 << 62
+            return "short" if is_known and stated > size + _SLACK_BYTES else "right"
         return "short" if head[:4] == b"OggS" and _ends_inside_ogg_page(file, size) else "right"
     finally:
         file.seek(0)
+
+
+def is_finished_wav(head: bytes) -> bool:
+    """A recorder that is still writing gives a length of nothing, or of about 2 or 4 GB."""
+    return head[:4] == b"RIFF" and 64 < int.from_bytes(head[4:8], "little") < min(_UNKNOWN_SIZES)
+
+
+def is_chained_ogg(file: IO[bytes]) -> bool:
+    """Several files in one, as a radio stream is. Each has its own serial number and starts its clock anew."""
+    head = _read(file, 0, 18)
+    is_chained = head[:4] == b"OggS" and _last_ogg_page(file, file.seek(0, os.SEEK_END))[14:18] != head[14:]
+    file.seek(0)
+    return is_chained
 
 
 def _wav(file: IO[bytes], size: int) -> Length:
@@ -47,9 +63,13 @@ def _holds_tags(file: IO[bytes], start: int, size: int) -> bool:
 
 
 def _ends_inside_ogg_page(file: IO[bytes], size: int) -> bool:
-    tail = _read(file, max(0, size - _LONGEST_OGG_PAGE), _LONGEST_OGG_PAGE)
-    page = tail[tail.rfind(b"OggS\0") :]
+    page = _last_ogg_page(file, size)
     return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _last_ogg_page(file: IO[bytes], size: int) -> bytes:
+    tail = _read(file, max(0, size - _LONGEST_OGG_PAGE), _LONGEST_OGG_PAGE)
+    return tail[tail.rfind(b"OggS\0") :]
 
 
 def _read(file: IO[bytes], start: int, count: int) -> bytes:

@@ -12,6 +12,7 @@ import numpy as np
 
 from nemo2onnx.arrays import Floats
 from nemo2onnx.errors import UserError
+from nemo2onnx.speech.headers import is_finished_wav
 from nemo2onnx.speech.samples import PCM_SCALE
 
 HEAD_BYTES = 8192  # a quarter of a second of raw samples, and seven of MP3's longest frames at 44.1 kHz
@@ -22,6 +23,7 @@ _SIGNED = re.compile(rb"RIF[FX]|riff|RF64|BW64|OggS|fLaC|ID3[\x02-\x04]|FLV\x01|
 _TRANSPORT_STREAM = re.compile(rb"(?s)(G.{187}){20}|(.{4}G.{187}){20}")
 # FFmpeg is asked about these alone: it takes one in 200 pieces of quiet raw speech for some game's format.
 _PROBED = {"format_whitelist": "aac,ac3,amr,au,dts,eac3,ircam,loas,mp3,mpeg,nistsphere,nut,rm,sox,tta,voc"}
+_TEXT = re.compile(rb"(?=.*[ -~]{4})[^\x00-\x08\x0e-\x1a\xff]{8,}", re.DOTALL)  # samples near zero have such bytes
 _FRAMES_TO_BELIEVE = 3
 
 
@@ -45,7 +47,8 @@ class Pipe(io.RawIOBase):
 
     @property
     def needs_seeking(self) -> bool:
-        return _NEEDS_SEEKING.match(self.head) is not None
+        """A finished WAV does, because only its end tells tags from audio that its header leaves out."""
+        return _NEEDS_SEEKING.match(self.head) is not None or is_finished_wav(self.head)
 
     @property
     def is_audio_file(self) -> bool:
@@ -59,6 +62,8 @@ class Pipe(io.RawIOBase):
 
     def raw_samples(self) -> Iterator[Floats]:
         """As 16-bit little-endian mono."""
+        if _TEXT.fullmatch(self.head):
+            raise UserError(f"Standard input is text, not audio: {self.head[:60].decode(errors='replace')!r}")
         data, is_checked, start = b"", False, np.zeros(0, np.float32)
         while more := self.read(1 << 16):
             data += more

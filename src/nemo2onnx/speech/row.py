@@ -59,8 +59,5 @@ class Row:
             report(AudioFault(f"{self.path} ends at {end:.1f} s, but its row goes on to {stated:.1f} s.", True))
         elif is_whole and decoded > heard:
             advice = 'Correct "duration", or give "offset": 0 if the row is meant as an excerpt.'
-            report(
-                AudioFault(
-                    f"{self.path} goes on after the {stated:.1f} s that its row gives and that were heard. {advice}"
-                )
-            )
+            message = f"{self.path} goes on after the {stated:.1f} s that its row gives and that were heard. {advice}"
+            report(AudioFault(message, True))

@@ -20,7 +20,7 @@ NOTICEABLE_SECONDS = 0.5  # of missing audio: enough for a word
 LONGEST_GAP_SECONDS, LONGEST_BROADCAST_GAP_SECONDS = 3600, 60
 MOST_SILENCE_SECONDS = 24 * 3600
 # Elsewhere FFmpeg guesses the length from the bit rate, or reads it off the file's end.
-_STATE_THEIR_LENGTH = frozenset("aiff ape asf caf flac flv matroska mov wv".split())  # noqa: SIM905
+_STATE_THEIR_LENGTH = frozenset("aiff ape asf au flac flv matroska mov nistsphere wv".split())  # noqa: SIM905
 _HAVE_NO_GAPS = ("flac", "ogg")  # so a gap is a stretch that failed its checksum
 
 

@@ -39,7 +39,8 @@ _SAME_IN_ANY_LANGUAGE = {"İ": "i", "\u2019": "'", "\u02bc": "'", "\u0671": "\u0
 def _english() -> Callable[[str], str]:
     from whisper_normalizer.english import EnglishTextNormalizer
 
-    normalizer: Callable[[str], str] = EnglishTextNormalizer()
+    # Its own rules read numbers by their commas, so that punctuation alone would make errors.
+    normalizer: Callable[[str], str] = EnglishTextNormalizer(compat="whisper")
     return normalizer
 
 
