@@ -166,7 +166,7 @@ stages:
     deps: [artifacts/stamps/report, artifacts/parity, artifacts/evaluation]
     params: [builds]
     outs:
-      - artifacts/report.html: {push: false}  # it quotes transcripts
+      - artifacts/report.html: {remote: "${stages.report.all.remote}"}
     metrics: [artifacts/speed.json]
     plots:
       - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words or characters that differ, template: scatter}

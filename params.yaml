@@ -328,7 +328,9 @@ stages:
       remote: null}
     unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
       remote: null}
+  report:
+    all: {remote: null}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
   conf_hash: x1d0ef66dd3db, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611, share: x98cdc8d4f099,
-  stages: xa1b4324af07f}
+  stages: x45ff475ad279}

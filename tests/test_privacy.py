@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import yaml
+from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from one_build import one_build
 from workspaces import Sandbox, command, git
@@ -13,13 +14,13 @@ from nemo2onnx.cli import add, init
 from nemo2onnx.config.compose import compose, literal, without_absolute_paths
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import sha256_of
-from nemo2onnx.sharing.privacy import HOME, PUBLIC_MODELS
+from nemo2onnx.sharing.privacy import HOME, PUBLIC_MODELS, forget_outputs_of_unknown_origin
 from nemo2onnx.speech.sources import SHIPPED
 from nemo2onnx.workspace import PACKAGE, TEMPLATE, Workspace
 
 EOU = PACKAGE / "standins/data/eou.nemo"
 MODEL = {"checkpoints", "architectures", "weights", "export", "reference", "plans", "bundles"}
-SPEECH = {"speech", "reference", "evaluation"}
+SPEECH = {"speech", "reference", "evaluation", "report.html"}
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_what_stays_home_follows_the_source_and_what_is_asked_for(workspace, man
         ([file, speech, "share.checkpoints=[eou]"], SPEECH),
     ]:
         workspace.configure(*overrides)
-        assert kept_home(workspace) == {*folders, "report.html"}, overrides
+        assert kept_home(workspace) == folders, overrides
     assert {c.hub.repo for c in compose(TEMPLATE / "conf", []).checkpoints.values()} == PUBLIC_MODELS
 
 
@@ -82,14 +83,33 @@ def test_a_push_uploads_own_speech_and_weights_only_when_asked(workspace, manife
 
     settings.write_text(private)
     (workspace.root / "dvc.lock").write_bytes(lock)
+    workspace.configure("share.checkpoints=[eou]")
+    shutil.rmtree(tmp_path / "remote", ignore_errors=True)
+    (tmp_path / "remote").touch()  # so that this push fails, and leaves DVC its list of what to upload
+    with pytest.raises((DvcException, OSError)), Repo(str(workspace.root)) as repo:
+        repo.push()
+    (tmp_path / "remote").unlink()
+    workspace.configure()
+    assert pushed() == (False, False)
     workspace.configure("share.speech=[eou]")
     assert pushed() == (True, False)
     workspace.configure("share.checkpoints=[eou]")
     assert pushed() == (True, True)
 
 
+def test_an_old_lock_forgets_outputs_whose_inputs_have_changed(workspace):
+    command(workspace.root, "dvc", "repro", "check@eou")
+    lock = yaml.safe_load((path := workspace.root / "dvc.lock").read_text())
+    forget_outputs_of_unknown_origin(workspace)
+    assert yaml.safe_load(path.read_text()) == lock
+    next(dep for dep in lock["stages"]["check@eou"]["deps"] if dep["path"].endswith(".nemo"))["md5"] = "0" * 32
+    path.write_text(yaml.safe_dump(lock))
+    forget_outputs_of_unknown_origin(workspace)
+    assert set(yaml.safe_load(path.read_text())["stages"]) == {"configure", "download@eou"}
+
+
 def test_an_edited_pipeline_that_would_push_them_is_refused(workspace):
-    workspace.edit("dvc.yaml", '{remote: "${item.remote}"}', "{}")
+    workspace.edit("dvc.yaml", 'fp32: {remote: "${item.remote}"}', "fp32")
     workspace.configure()
     with pytest.raises(UserError, match="would upload your own"):
         add.run(str(EOU), "mine", None)
@@ -122,6 +142,8 @@ def test_a_new_workspace_gets_no_remote_from_the_checkout(tmp_path, monkeypatch)
         (checkout / name).symlink_to(TEMPLATE / name)
     (checkout / ".dvc").mkdir()
     (checkout / ".dvc/config").write_text("[core]\nremote = mine\n['remote \"mine\"']\nurl = /mnt/mine\n")
+    Sandbox(checkout).edit("conf/config.yaml", "  speech: []", "  speech:\n  - eou")
     monkeypatch.setattr(init, "TEMPLATE", checkout)
     assert (Sandbox.new(tmp_path / "new").root / ".dvc/config").read_text() == init.DVC_CONFIG
+    assert compose(tmp_path / "new/conf", []).share.speech == ()
     assert ".dvc/config" not in (TEMPLATE / "pyproject.toml").read_text()

@@ -12,7 +12,7 @@ from nemo2onnx.cli import add, export
 from nemo2onnx.cli import list as listing
 from nemo2onnx.config.adding import Settings
 from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of, write_text
+from nemo2onnx.files import sha256_of, write_json, write_text
 from nemo2onnx.guard.strays import keep_all_strays
 from nemo2onnx.release.listing import record_archive, refresh_listing
 from nemo2onnx.release.sums import read_sums, update_sums
@@ -92,6 +92,7 @@ def test_an_override_leaves_finished_archives_on_offer_and_a_withdrawn_one_is_ke
     first = finish(workspace, "first")
     workspace.configure("profile=twin")
     second = finish(workspace, "second")
+    write_json(workspace.parity(BUILD), {"passed": False, "archive": "of-some-other-profile"})
     workspace.configure("profile=release", "~variants.eou-160ms")
     assert set(read_sums(sums)) == {first.name, second.name, "my notes.txt"}
     assert "eou-160ms-fp16" in workspace.configure().builds

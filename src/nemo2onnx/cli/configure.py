@@ -4,6 +4,7 @@ from nemo2onnx.cli.pipeline import open_pipeline
 from nemo2onnx.config.builds import Extras, named_by, possible_builds
 from nemo2onnx.config.compose import compose
 from nemo2onnx.guard.lock import owning_workspace
+from nemo2onnx.guard.strays import keep_strays
 from nemo2onnx.stages.configure import configure
 from nemo2onnx.workspace import Workspace
 
@@ -17,5 +18,6 @@ def run(workspace: Workspace, reset: bool, forget: list[str]) -> None:
     extras.requested -= dropped
     extras.swept -= dropped
     params = configure(workspace, conf, extras=extras, reset=reset)
-    with open_pipeline(workspace, params):  # opening it mends what a kill or an edit has damaged
+    with open_pipeline(workspace, params) as repo:  # opening it mends what a kill or an edit has damaged
+        keep_strays(workspace, repo.index.stages)
         print(f"params.yaml lists {len(params.builds)} builds.")

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from dvc.repo import Repo
 from scmrepo.git import Git
 
@@ -107,10 +108,19 @@ def write_settings(workspace: Workspace, profile: str, speech: str | None, empty
         "source",
         json.dumps(speech, ensure_ascii=False) if speech else "${profile.speech}",
     )
+    _share_nothing(workspace.conf / "config.yaml")
     if profile != "release":  # a checkout's conf/ may point at the real files
         for path in workspace.conf.glob("checkpoint/*.yaml"):
             if "${profile.checkpoints}" in path.read_text("utf-8"):
                 _set(path, "file", "null")
+
+
+def _share_nothing(path: Path) -> None:
+    """A checkout's `conf/` may let its own speech be uploaded, under keys that every workspace has."""
+    text = path.read_text("utf-8")
+    if any((yaml.safe_load(text).get("share") or {}).values()):
+        nothing = "share: {speech: [], checkpoints: [], archives: []}\n\n"
+        path.write_text(re.sub(r"(?ms)^share:.*?(?=^\w|\Z)", nothing, text), "utf-8")
 
 
 def _copy(workspace: Workspace, names: list[str]) -> None:

@@ -3,6 +3,7 @@
 Git carries a record for each, in `artifacts/packed/`. The archives come and go by other means, such as `dvc pull`.
 """
 
+import os
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -34,7 +35,7 @@ def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str
         # Or `dvc checkout` and `dvc pull` would bring the archives back.
         forget_stages(workspace.root / "dvc.lock", [f"package@{key}" for key in failed])
     names = {key: workspace.archive(build.archive).name for key, build in params.packages.items()}
-    failed = {*failed, *(key for key in names if _has_failed(workspace, key))}
+    failed = {*failed, *(key for key in names if _has_failed(workspace, key, params.packages[key].archive))}
     # A `git pull` can take an archive's record away, so this workspace keeps its own note of what it offered.
     offered = workspace.artifact("offered.sha256")
     reasons = dict.fromkeys(read_sums(offered), "is gone")
@@ -74,6 +75,8 @@ def _park_records(workspace: Workspace, names: Mapping[str, str], has_overrides:
         for record in sorted(workspace.artifact("packed").glob("*.sha256")):
             if _is_record(recorded := read_sums(record)) and (name := min(recorded)) != names.get(record.stem):
                 record.replace(workspace.output("parked") / f"{record.stem}@{name}")
+                with suppress(FileNotFoundError):  # `dvc checkout` deletes a former output unless its time has changed
+                    os.utime(workspace.artifact("release", name))
     waiting: dict[str, str] = {}
     for record in sorted(workspace.artifact("parked").glob("*@*.tar.bz2")):
         key, _, name = record.name.partition("@")
@@ -90,7 +93,9 @@ def _is_record(sums: Mapping[str, str]) -> bool:
     return len(sums) == 1 and bool(re.fullmatch(r"[\w.-]+\.tar\.bz2", min(sums)))
 
 
-def _has_failed(workspace: Workspace, key: str) -> bool:
+def _has_failed(workspace: Workspace, key: str, archive: str) -> bool:
+    """The report may be of a build with overrides, which has the same key and another archive."""
     with suppress(FileNotFoundError, UserError, KeyError, TypeError):  # DVC makes such a report anew
-        return not read_json(workspace.parity(key))["passed"]
+        report = read_json(workspace.parity(key))
+        return not report["passed"] and report.get("archive", archive) == archive
     return False

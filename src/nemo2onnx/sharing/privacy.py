@@ -5,6 +5,7 @@ given a remote that is a folder in the workspace.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -58,14 +59,18 @@ def stage_items(params: Params) -> dict[str, dict[str, dict[str, str | None]]]:
                 del names["archive"]  # a pattern, and no name
             is_private = holds & private_parts(params, names.get("checkpoint", key))
             items[kind][key] = names | {"remote": HOME if is_private else None}
-    return items
+    quotes_own_speech = any("speech" in private_parts(params, key) for key in params.checkpoints)
+    return items | {"report": {"all": {"remote": HOME if quotes_own_speech else None}}}
 
 
 def prepare_home(workspace: Workspace, params: Params) -> None:
     """DVC refuses a remote that its config lacks, so a push without this one fails and leaks nothing."""
-    if not any(private_parts(params, key) for key in params.checkpoints):
+    home = {kind: [key for key, item in items.items() if item["remote"]] for kind, items in params.stages.items()}
+    _refresh_push_list(workspace, str(home))
+    if not any(home.values()):
         return
-    if b"${item.remote}" not in (workspace.root / "dvc.yaml").read_bytes():
+    stages = yaml.load((workspace.root / "dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"]
+    if any(_has_open_output(stages.get(kind, {})) for kind, keys in home.items() if keys):
         raise UserError(
             "With this dvc.yaml, `dvc push` would upload your own speech or checkpoints. "
             f"Give its outputs a `remote` as in {TEMPLATE / 'dvc.yaml'}, "
@@ -75,6 +80,45 @@ def prepare_home(workspace: Workspace, params: Params) -> None:
     text = config.read_text("utf-8") if config.exists() else ""
     if f'remote "{HOME}"' not in text:
         write_text(config, f"""{text.rstrip()}\n['remote "{HOME}"']\n    url = tmp/{HOME}\n""")
+
+
+def _has_open_output(stage: Mapping[str, Any]) -> bool:
+    """Whether a stage of `dvc.yaml` has one that goes to the default remote, whatever it holds."""
+    flags = [
+        next(iter(out.values())) if isinstance(out, dict) else {} for out in stage.get("do", stage).get("outs", ())
+    ]
+    return any(each.get("cache", True) and each.get("push", True) and "remote" not in each for each in flags)
+
+
+def _refresh_push_list(workspace: Workspace, private: str) -> None:
+    """DVC remembers what goes to each remote by the outputs' hashes, and so misses a change of their remotes."""
+    record = workspace.root / ".dvc/tmp/private-outputs"
+    if not record.exists() or record.read_text() != private:
+        if (workspace.root / "dvc.lock").exists():
+            from dvc.repo import Repo  # slow to import
+
+            with Repo(str(workspace.root)) as repo:
+                repo.drop_data_index()
+        write_text(record, private)
+
+
+def forget_outputs_of_unknown_origin(workspace: Workspace) -> None:
+    """For a lock of 0.2.1. An output whose inputs have changed since may have been made from private ones."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    from nemo2onnx.sharing.lock_file import forget_stages
+
+    lock_file = workspace.root / "dvc.lock"
+    with suppress(DvcException), Repo(str(workspace.root)) as repo:  # it pushes nothing by files that it cannot read
+        stale = [
+            stage.addressing
+            for stage in repo.index.stages
+            for dep in stage.deps
+            if dep.hash_info and "stamps" not in dep.def_path and "modified" in dep.workspace_status().values()
+        ]
+        stages = yaml.load(lock_file.read_bytes(), yaml.CSafeLoader)["stages"] if stale else {}
+        forget_stages(lock_file, [made for name in stale for made in _made_from(stages, name)])
 
 
 def forget_private_outputs(lock_file: Path, params: Params) -> None:
@@ -105,7 +149,7 @@ def _is_public(checkpoint: Mapping[str, Any]) -> bool:
 
 def _is_home(stage: str, params: Params) -> bool:
     kind, _, key = stage.partition("@")
-    return params.stages[kind].get(key, {}).get("remote") == HOME
+    return params.stages[kind].get(key or "all", {}).get("remote") == HOME
 
 
 def _made_private(stages: Mapping[str, Any], share: Share) -> set[str]:
@@ -118,6 +162,7 @@ def _made_private(stages: Mapping[str, Any], share: Share) -> set[str]:
             speech = values.get(f"checkpoints.{key}.speech") or values.get("speech", {}).get("source")
             if parts := _private(key, values.get(f"checkpoints.{key}"), speech, share):
                 kinds = {kind for kind, (_, holds) in STAGES.items() if holds & parts}
+                kinds |= {"report"} if "speech" in parts else set()
                 found |= {made for made in _made_from(stages, name) if made.partition("@")[0] in kinds}
     return found
 

@@ -59,6 +59,9 @@ def pull_stages(workspace: Workspace, repo: Any, stages: list[Any]) -> None:
 
 def note_what_stays_home(repo: Any, params: Params) -> None:
     """`dvc push` says nothing of what it leaves out."""
+    if not params.stages:
+        print("This workspace's `dvc push` uploads your own speech and checkpoints until you run: nemo2onnx configure")
+        return
     names = {"speech": "speech", "model": "checkpoint", "archive": "archives"}
     for key in params.checkpoints if has_remote(repo.config) else ():
         if parts := private_parts(params, key):

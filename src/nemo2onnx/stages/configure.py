@@ -23,7 +23,12 @@ from nemo2onnx.config.template import update_wiring
 from nemo2onnx.errors import UserError
 from nemo2onnx.files import write_text
 from nemo2onnx.release.listing import refresh_listing
-from nemo2onnx.sharing.privacy import forget_private_outputs, prepare_home, stage_items
+from nemo2onnx.sharing.privacy import (
+    forget_outputs_of_unknown_origin,
+    forget_private_outputs,
+    prepare_home,
+    stage_items,
+)
 from nemo2onnx.speech.sources import foreign_rows
 from nemo2onnx.workspace import Workspace
 
@@ -61,6 +66,9 @@ def configure(
 ) -> Params:
     """Builds once requested or swept stay in the pipeline, unless `extras` says otherwise."""
     params = planned(workspace, conf, overrides, extras, reset)
+    is_from_0_2 = workspace.params.exists() and b"\nstages:" not in workspace.params.read_bytes()
+    if is_from_0_2 and (workspace.root / "dvc.lock").exists():
+        forget_outputs_of_unknown_origin(workspace)
     _write_stamps(workspace, params)
     forget_private_outputs(workspace.root / "dvc.lock", params)
     write_params(workspace.params, params)

@@ -54,7 +54,7 @@ def run(context: Context) -> None:
         {
             "passed": not failed,
             "checkpoint": blueprint.checkpoint.kind,
-            **({"diagnosis": findings.diagnosis} if failed else {}),
+            **({"archive": params.builds[context.key].archive, "diagnosis": findings.diagnosis} if failed else {}),
             **findings.observations,
             "nemo_sample_text": subject.nemo_text(subject.sample) if subject.has_text else None,
             "checks": {check.name: check.record() for check in findings.checks},
