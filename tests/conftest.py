@@ -20,17 +20,19 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory, worker_id):
-    """The demo profile, built once for all workers. Read only. NEMO2ONNX_TEST_DEMO names one that is built already."""
-    if reused := os.environ.get("NEMO2ONNX_TEST_DEMO"):
-        return Workspace(Path(reused).absolute())
+    """The demo profile, built once for all workers. Read only.
+
+    NEMO2ONNX_TEST_DEMO names a place for it that outlasts this run. The next run then uses it as it is.
+    """
     shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    root = Path(os.environ.get("NEMO2ONNX_TEST_DEMO") or shared / "demo").absolute()
     with FileLock(shared / "demo.lock"):
-        if not (shared / "demo").exists():
-            command(shared, "nemo2onnx", "init", "demo", "--profile", "demo")
-            command(shared / "demo", "nemo2onnx", "build")
-            (shared / "demo.built").touch()
-    assert (shared / "demo.built").exists(), "The demo's build failed in another worker."
-    return Workspace(shared / "demo")
+        if not root.exists():
+            command(shared, "nemo2onnx", "init", root, "--profile", "demo")
+            command(root, "nemo2onnx", "build")
+            (root.parent / f"{root.name}.built").touch()
+    assert (root.parent / f"{root.name}.built").exists(), "The demo's build failed in another worker or run."
+    return Workspace(root)
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ import re
 import shutil
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,7 @@ from transformers_models import load, logits, our_logits
 from workspaces import command
 
 from benchmarks.real_weights.accuracy import errors_by_clip, sherpa_texts
-from benchmarks.real_weights.long_recordings import compare, recordings
+from benchmarks.real_weights.long_recordings import recordings
 from benchmarks.real_weights.models import MODELS, export
 from benchmarks.real_weights.speech import split
 from benchmarks.speed.contenders import Entry
@@ -153,12 +155,18 @@ def test_the_float_graphs_give_what_transformers_gives(real, tmp_path):
         assert recognizer.text(frames) == text.strip() != ""
 
 
-@pytest.mark.parametrize("kind", ["as listed, end to end", "alternating speakers, 1 s pauses"])
-def test_a_long_recording_is_within_a_point_of_its_clips(real, kind):
-    clips, pause = next((clips, pause) for name, clips, pause in recordings(real.clips) if name == kind)
-    result = compare(Model(real.folder), clips, pause)
-    print(f"{real.model}, {kind}: {result}")
-    assert result.joined - result.alone <= 1
+def test_long_recordings_are_within_a_point_of_their_clips(real):
+    model, kinds = Model(real.folder, threads=1), list(islice(recordings(real.clips), 2))
+    joined = [join_clips(name, clips, [pause]) for name, clips, pause in kinds]
+
+    def errors(clip):
+        return word_errors(clip.text, model.transcribe(clip.samples).text)
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second, *alone = pool.map(errors, [*joined, *real.clips])
+    count = len(words(joined[0].text))
+    print(f"{real.model}: {sum(alone)} errors in {count} words alone, {first} end to end, {second} with pauses")
+    assert max(first, second) - sum(alone) <= count / 100
 
 
 def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(real, tmp_path):

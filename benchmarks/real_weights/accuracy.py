@@ -1,6 +1,8 @@
 """Word errors in stock sherpa-onnx."""
 
+import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +16,16 @@ RESAMPLES = 10_000
 
 
 def sherpa_texts(folder: Path, clips: list[Clip]) -> list[str]:
-    model, texts = recognizer(folder, offline=True), []
-    for clip in clips:
+    model = recognizer(folder, offline=True)
+
+    def hear(clip: Clip) -> str:
         stream = model.create_stream()
         stream.accept_waveform(SAMPLE_RATE, clip.samples)
         model.decode_stream(stream)
-        texts.append(stream.result.text.strip())
-    return texts
+        return stream.result.text.strip()
+
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        return list(pool.map(hear, clips))
 
 
 def errors_by_clip(clips: list[Clip], texts: list[str]) -> np.ndarray:

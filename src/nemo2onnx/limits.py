@@ -35,8 +35,6 @@ def open_tar(path: Path, most_bytes: int) -> Iterator[tuple[tarfile.TarFile, Ite
 def _members(archive: tarfile.TarFile, path: Path, limit: int) -> Iterator[tarfile.TarInfo]:
     size = 0
     for count, member in enumerate(archive, 1):
-        if member.size < 0:  # tarfile would go round in circles
-            raise tarfile.ReadError(f"{member.name} has a negative size")
         size += member.size
         if max(size, archive.offset) > limit:
             raise UserError(f"{path} unpacks to more than {limit:,} bytes, the limit for a file of its size.")
@@ -56,7 +54,9 @@ class _ShortHeaders(tarfile.TarFile):
     def next(self) -> tarfile.TarInfo | None:
         file, self.fileobj = self.fileobj, _Rationed(self.fileobj)
         try:
-            return super().next()
+            if (member := super().next()) is None and any(self.fileobj.last):
+                raise ValueError  # tarfile takes a bad header for the archive's end
+            return member
         except ValueError as error:
             raise tarfile.ReadError("a header is malformed") from error
         finally:
@@ -66,12 +66,15 @@ class _ShortHeaders(tarfile.TarFile):
 class _Rationed:
     def __init__(self, file: IO[bytes]) -> None:
         self.seek, self.tell, self._file, self._left = file.seek, file.tell, file, MOST_HEADER_BYTES
+        self.last = b""
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= self._left:
             raise tarfile.ReadError(f"a header is longer than {MOST_HEADER_BYTES:,} bytes")
         self._left -= size
-        return self._file.read(size)
+        data = self._file.read(size)
+        self.last = data if size == tarfile.BLOCKSIZE else b""
+        return data
 
 
 def check_yaml_size(text: str) -> None:

@@ -111,7 +111,7 @@ def run(
 
 
 def _is_folder(name: str) -> bool:
-    return name != PIPED and os.path.isdir(name)  # noqa: PTH112, as Path.is_dir raises on some names
+    return name != PIPED and Path(name).is_dir()
 
 
 def _inputs(name: str) -> list[Input]:

@@ -38,7 +38,7 @@ class Claim(BaseModel):
 
 def recorded_settings(out: Path) -> Settings | None:
     """Those of the work that `out` holds, if it holds any."""
-    claim = read_record(out / RECIPE, Claim) if os.path.isdir(out / AUDIO) else None  # noqa: PTH112, as odd names raise
+    claim = read_record(out / RECIPE, Claim) if (out / AUDIO).is_dir() else None
     return _settings_in(claim.recipe) if claim else None
 
 

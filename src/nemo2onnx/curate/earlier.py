@@ -31,7 +31,7 @@ class EarlierWork:
 
     def adopt(self, is_elsewhere: bool, made_from: str | None) -> None:
         """Take it over for this source, or refuse and change nothing. `made_from` is the last run's source."""
-        has_moved = is_elsewhere and not (made_from and os.path.exists(made_from))  # noqa: PTH110, as odd names raise
+        has_moved = is_elsewhere and not (made_from and Path(made_from).exists())
         recognised = sum(self._match(recording, has_moved) for recording in recordings(self._source, self._language))
         unlisted = sum(self._note_if_unlisted(journal, has_moved) for journal in Journal.all_in(self._out))
         if is_elsewhere and (self.replaced or (unlisted and not (has_moved and recognised))):

@@ -81,7 +81,7 @@ class Recording:
 
     def stamp(self) -> tuple[int, int] | None:
         """Its file's size and time, if that is a plain file."""
-        if not os.path.isfile(self.row.path):  # noqa: PTH113, as Path.is_file raises on some names
+        if not self.row.path.is_file():
             return None
         status = self.row.path.stat()
         return status.st_size, status.st_mtime_ns

@@ -25,6 +25,7 @@ def recordings_in(
         try:
             if folder != root and is_left_out(folder):
                 return
+            (folder / "..").stat()  # fails in a folder that can be listed but not entered
             names = sorted(os.listdir(folder))  # noqa: PTH208, as names take less memory than paths
         except OSError as error:
             if folder == root:
@@ -35,7 +36,7 @@ def recordings_in(
             path = folder / name
             if name.startswith("."):
                 continue
-            if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises on a link into a closed folder
+            if path.is_dir():
                 if path.resolve() not in above:
                     yield from files(path, above | {path.resolve()})
             elif path.suffix[1:].lower() in SUFFIXES:

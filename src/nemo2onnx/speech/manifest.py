@@ -1,7 +1,6 @@
 """NeMo manifests: one JSON object a line, each naming a recording and its transcript."""
 
 import json
-import os.path
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -128,7 +127,7 @@ def _parse_row(line: str, number: int, folder: Path, needs_text: bool) -> tuple[
 def _located(name: str, folder: Path) -> Path:
     """NeMo's rule: beside the manifest if it is there, and otherwise from the current folder."""
     beside, here = folder / expand_home(name), expand_home(name).absolute()
-    return here if not os.path.exists(beside) and os.path.exists(here) else beside  # noqa: PTH110, as odd names raise
+    return here if not beside.exists() and here.exists() else beside
 
 
 def _text(fields: Fields, folder: Path, is_needed: bool) -> str:
