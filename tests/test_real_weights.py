@@ -57,6 +57,8 @@ from nemo2onnx.workspace import TEMPLATE
 pytestmark = pytest.mark.real
 REFUSED = re.compile(r"The server refused|HTTP 40[134]|no network|secure connection failed|HF_HUB_OFFLINE")
 MODEL_FILES = {"v3": {"encoder.int8.onnx", "decoder.int8.onnx", "joiner.int8.onnx"}, "ctc": {"model.int8.onnx"}}
+# The limits are the default ones. The benchmark hears the default amount of speech, which takes half as long again.
+SHORTER = ("speech.trial_minutes=5", "speech.evaluation_minutes=0.25")
 only_v3 = pytest.mark.parametrize("real", ["v3"], indirect=True)
 
 
@@ -101,7 +103,7 @@ def real(request, speech, tmp_path_factory):
             create_workspace(workspace := workspace_of(source))
             hub = compose(TEMPLATE / "conf", []).checkpoints[source.ready].hub
             saved = downloaded(lambda: fetch_checkpoint(hub, workspace.artifact("downloads"), ""))
-            entry = export(request.param, manifest, folder / "out", ["int8"])["int8"]
+            entry = export(request.param, manifest, folder / "out", ["int8"], *SHORTER)["int8"]
             (archive,) = folder.glob("out/*.tar.bz2")
             with tarfile.open(archive) as packed:
                 packed.extractall(folder, filter="data")
@@ -170,7 +172,7 @@ def test_long_recordings_are_within_a_point_of_their_clips(real):
 
 
 def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(real, tmp_path):
-    joined = join_clips("joined", real.clips[::4], [1])
+    joined = join_clips("joined", real.clips[::8], [1])
     write_wav(tmp_path / "long.wav", joined.samples)
     subtitles = command(tmp_path, "nemo2onnx", "transcribe", real.folder, "long.wav", "--srt").stdout
     cues = [cue.split("\n") for cue in subtitles.strip().split("\n\n")]

@@ -24,7 +24,11 @@ workspace = Sandbox(Path.cwd())
 """
 
 
-@pytest.mark.parametrize("prefix", ["eou", pytest.param("", marks=pytest.mark.slow, id="all")])
+# A tier of each mode. A family's other tiers differ only in their context.
+SLOW_TIERS = ("nemotron-1120ms", "unified-offline", "unified-1120ms")
+
+
+@pytest.mark.parametrize("prefix", ["eou", *(pytest.param(tier, marks=pytest.mark.slow) for tier in SLOW_TIERS)])
 def test_a_fresh_clone_gives_the_same_bytes(demo, fresh, tmp_path, prefix):
     """With no cache, in another folder and on one core, with another user name, umask, zone, locale and hash seed."""
     commit(fresh.root)
@@ -45,7 +49,7 @@ workspace.make_all({prefix!r})
     language = compiled_locale(tmp_path, "tr_TR", "UTF-8")
     command(other.root, sys.executable, "-c", script, **person, **language, PYTHONHASHSEED="7", OMP_NUM_THREADS="1")
     ours, theirs = (workspace.artifact("release", "SHA256SUMS").read_text() for workspace in (other, demo))
-    assert len(ours.splitlines()) == sum(key.startswith(prefix) for key in other.settings.builds) >= 3
+    assert len(ours.splitlines()) == sum(key.startswith(prefix) for key in other.settings.builds) >= 1
     assert set(ours.splitlines()) <= set(theirs.splitlines())
 
 

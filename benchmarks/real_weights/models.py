@@ -12,10 +12,10 @@ from nemo2onnx.config.adding import Source
 MODELS = {"v3": "nvidia/parakeet-tdt-0.6b-v3", "ctc": "nvidia/parakeet-ctc-0.6b"}
 
 
-def export(model: str, speech: Path, out: Path, precisions: Sequence[str]) -> dict[str, Entry]:
+def export(model: str, speech: Path, out: Path, precisions: Sequence[str], *settings: str) -> dict[str, Entry]:
     """Each precision's build. What an earlier run has made is not made again."""
     program = Path(sys.executable).with_name("nemo2onnx")
-    options = ["--out", out, "--speech", speech, "--precision", ",".join(precisions)]
+    options = ["--out", out, "--speech", speech, "--precision", ",".join(precisions), *(f"--set={s}" for s in settings)]
     subprocess.run([program, "export", MODELS[model], *options], check=True)
     source = Source.parse(MODELS[model], None)
     return {name: Entry(workspace_of(source), f"{source.key}-offline-{name}") for name in precisions}
