@@ -84,7 +84,7 @@ def prepare_home(workspace: Workspace, params: Params) -> None:
 
 def _has_open_output(stage: Mapping[str, Any]) -> bool:
     """Whether a stage of `dvc.yaml` has one that goes to the default remote, whatever it holds."""
-    flags = [
+    flags: list[dict[str, Any]] = [
         next(iter(out.values())) if isinstance(out, dict) else {} for out in stage.get("do", stage).get("outs", ())
     ]
     return any(each.get("cache", True) and each.get("push", True) and "remote" not in each for each in flags)
