@@ -93,6 +93,8 @@ def test_odd_and_damaged_rows_are_named_and_stay_out_of_the_total(demo, tmp_path
     samples, odd_name = CLIPS["05"].samples(), os.fsdecode(b"caf\xe9.wav")
     write_wav(tmp_path / odd_name, samples[: len(samples) // 2])
     (tmp_path / "cut.wav").write_bytes((tmp_path / odd_name).read_bytes()[:30000])
+    write_wav(unfinished := tmp_path / "unfinished.wav", samples)
+    unfinished.write_bytes(unfinished.read_bytes()[:40] + bytes(4) + unfinished.read_bytes()[44:])
     lines = [
         line("02"),
         line("02", duration=1e-5),
@@ -103,17 +105,18 @@ def test_odd_and_damaged_rows_are_named_and_stay_out_of_the_total(demo, tmp_path
         [],
         line("05", audio_filepath=odd_name, duration=len(samples) / 16000),
         line("05", audio_filepath="cut.wav"),
-        line("05", duration=1, text=""),
+        line("05", audio_filepath="unfinished.wav", text=""),
+        line("05", duration=1),
     ]
     manifest, report = write_rows(tmp_path / os.fsdecode(b"\xe9.jsonl"), lines), tmp_path / "r.html"
-    with pytest.raises(SystemExit, match="6 left out, and 2 scored apart") as stop:
+    with pytest.raises(SystemExit, match="6 left out, and 3 scored apart") as stop:
         cli.run(manifest, [demo.artifact("bundles", OFFLINE)], True, report, 1, None)
     said, page = capsys.readouterr(), report.read_text("utf-8")
     assert all(f"line {number}: " in text for number in range(2, 10) for text in (stop.value.code, page))
     assert all("line 10: " in text for text in (said.err, page))
     (found,) = (one["summary"] for one in json.loads(said.out.encode()).values())
     units = {label: score["units"] for label, score in found["scores"].items()}
-    assert units == {"all": len(CLIPS["02"].text.split()), "damaged audio": 2 * len(CLIPS["05"].text.split())}
+    assert units == {"all": len(CLIPS["02"].text.split()), "damaged audio": 3 * len(CLIPS["05"].text.split())}
     assert 0 < found["real_time_factor_low"] <= found["real_time_factor"] <= found["real_time_factor_high"]
 
 

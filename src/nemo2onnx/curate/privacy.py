@@ -13,7 +13,7 @@ from nemo2onnx.files import write_text
 from nemo2onnx.speech.manifest import Fields
 
 _NAMES_A_PATH = re.compile(r"(?i)file|path|dir|folder|audio_item_id")
-_LOOKS_LIKE_A_PATH = re.compile(r"\S*[/\\]\w\S*[/\\](\S+|.*\.\w{1,5})")  # a name in a folder
+_LOOKS_LIKE_A_PATH = re.compile(r"\S*[/\\]\w\S*[/\\](\S+[/\\]\S+|.*\.\w{1,5})")  # deep, or with a suffix
 
 
 def digest(*values: object) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,9 @@ class BadRow(UserError):
 def read_manifest(path: Path, on_bad_row: OnBadRow | None = None) -> list[Row]:
     """The rows that are not marked to be skipped, with absolute audio paths. The audio files are not opened."""
     if rows := [row for row, fields in stream_manifest(path, True, on_bad_row) if not fields.get(SKIP)]:
-        return rows
+        # A recording's first excerpt often goes without its offset of 0.
+        divided = {row.path for row in rows if row.offset}
+        return [replace(row, is_excerpt=True) if row.path in divided else row for row in rows]
     raise UserError(f'Every row of {path} is rejected. Each gives its reason under "{SKIP}".')
 
 
