@@ -36,7 +36,7 @@ lint: install
 pytest: install
 	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow and not real"
 
-# The few that take minutes each: every stage interrupted, two machines, each kind of archive rebuilt.
+# The long ones: whole commands end to end, every stage interrupted, two machines, each kind of archive rebuilt.
 test-slow: install
 	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 5 -m slow
 

@@ -39,6 +39,7 @@ def write_tdt_standin(path, scratch):
     write_nemo(path, config, read_tokenizer(UNIFIED, config["tokenizer"]["model_path"]), weights)
 
 
+@pytest.mark.slow
 def test_a_users_tdt_checkpoint_is_built_on_its_own_speech_and_rebuilt_when_overwritten(here, tmp_path):
     nemo_file, manifest = tmp_path / "Mon modèle v1.2.nemo", tmp_path / "my speech/manifest.jsonl"
     write_tdt_standin(nemo_file, tmp_path)

@@ -102,6 +102,7 @@ def test_the_pipelines_report_names_its_profile_speech_builds_and_gates(demo):
     assert all(text.count(path.stem) >= 2 for path in demo.artifact("parity").iterdir())
 
 
+@pytest.mark.slow
 def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_path):
     built = Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
     before = built.artifact("release", "SHA256SUMS").read_text()

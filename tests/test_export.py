@@ -44,6 +44,7 @@ def write_speech(path, text=None):
     return path
 
 
+@pytest.mark.slow
 def test_one_command_makes_the_archive_beside_the_users_files_and_resumes(tmp_path):
     with tarfile.open(UNIFIED) as archive:
         archive.extractall(tmp_path / "My model", filter="data")

@@ -224,6 +224,7 @@ def test_a_quiet_recording_without_high_frequencies_passes_the_features_gate(san
     assert features(subject).figure < 0.001
 
 
+@pytest.mark.slow
 def test_a_tier_that_fails_with_the_fast_plan_names_the_command_for_the_safer_one(sandbox):
     key = "unified-1120ms-int8"
     figure = read_json(sandbox.parity(key))["checks"]["int8 encoder"]["figure"]

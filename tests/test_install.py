@@ -66,6 +66,7 @@ def environment(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"] if CLEAN else ["wheel"])
+@pytest.mark.slow
 def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_affects(
     demo, source, environment, tmp_path, form
 ):

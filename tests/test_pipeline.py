@@ -53,6 +53,7 @@ def test_editing_a_tier_rebuilds_it_alone_and_a_new_tier_is_one_file(built):
     assert not any("120m-streaming-fp16" in name for name in offered)
 
 
+@pytest.mark.slow
 def test_build_takes_overrides_and_carries_on_past_a_failure(built):
     done = command(
         built.root,
@@ -71,6 +72,7 @@ def test_build_takes_overrides_and_carries_on_past_a_failure(built):
     assert "streaming-fp16" not in built.artifact("release", "SHA256SUMS").read_text()
 
 
+@pytest.mark.slow
 def test_an_experiment_takes_its_value_but_never_packs_under_a_wrong_name(fresh):
     for name in ("name", "email"):
         git(fresh.root, "config", f"user.{name}", "test")

@@ -177,7 +177,7 @@ def test_the_trial_is_apart_from_calibration_and_holds_the_hard_clips(demo):
 def test_twenty_minutes_tell_noise_from_a_doubled_error_rate(fresh, rate):
     """3,200 words. Noise mends or breaks a word in 200, which is more than int8 changes on real weights."""
     settings, rng = compose(fresh.conf, []).calibration, np.random.default_rng(0)
-    clips = [Clip(str(index), np.zeros(1), " ".join(f"w{n}" for n in range(32)), "xx") for index in range(100)]
+    clips = [Clip(str(index), np.zeros(1), " ".join(f"w{n}" for n in range(32)), "de") for index in range(100)]
 
     def texts(wrong):
         return {

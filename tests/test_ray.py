@@ -45,6 +45,7 @@ def is_loopback(host):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+@pytest.mark.slow
 def test_two_nodes_give_the_same_results_though_a_worker_is_killed(demo, cluster, tmp_path):
     head, address, variables = cluster
     names = [f"{index}.wav" for index in range(4)]

@@ -193,6 +193,7 @@ def test_same_arguments_give_the_same_bytes(family, tmp_path):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_a_shallow_twin_is_neither_mute_nor_runaway(family, tmp_path, monkeypatch):
     shallow = TINY | {"encoder.d_model": 128}
     monkeypatch.setattr(twin, "random_model", lambda family: random_model(family, overrides=shallow))
