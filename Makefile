@@ -30,6 +30,8 @@ test: install
 lint: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
+	"$(BIN)/lint-imports"
+	"$(BIN)/deptry" src
 	"$(BIN)/mypy"
 
 # Tests go to the workers one by one, in the order that tests/conftest.py gives them. Idle threads must not spin.

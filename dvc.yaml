@@ -143,7 +143,7 @@ stages:
         - artifacts/reference/${item.variant}
         - artifacts/speech/${item.checkpoint}/gates
       params: [gates, calibration.noise_deviations, "checkpoints.${item.checkpoint}"]
-      metrics:
+      outs:
         - artifacts/parity/${key}.json: {cache: false}
   evaluate:
     foreach: ${stages.evaluate}
@@ -158,7 +158,6 @@ stages:
         - artifacts/speech/${item.checkpoint}/evaluation
       outs:
         - artifacts/evaluation/${key}.clips.json: {remote: "${item.remote}"}
-      metrics:
         - artifacts/evaluation/${key}.json: {cache: false}
 
   report:
@@ -167,6 +166,7 @@ stages:
     params: [builds]
     outs:
       - artifacts/report.html: {remote: "${stages.report.all.remote}"}
-    metrics: [artifacts/speed.json]
+      - artifacts/speed.json
+    metrics: [artifacts/metrics]
     plots:
       - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words or characters that differ, template: scatter}

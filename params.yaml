@@ -282,7 +282,7 @@ stages:
       remote: null}
     unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
       remote: null}
-  evaluate:
+  package:
     eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16,
       remote: null}
     eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms,
@@ -305,7 +305,7 @@ stages:
       remote: null}
     unified-offline-int8: {variant: unified-offline, checkpoint: unified, precision: int8, archive: sherpa-onnx-nemo-parakeet-unified-en-0.6b-int8-non-streaming,
       remote: null}
-  package:
+  evaluate:
     eou-1280ms-fp16: {variant: eou-1280ms, checkpoint: eou, precision: fp16, archive: parakeet-realtime-eou-120m-streaming-fp16,
       remote: null}
     eou-160ms-int8: {variant: eou-160ms, checkpoint: eou, precision: int8, archive: sherpa-onnx-nemo-parakeet-realtime-eou-120m-int8-streaming-160ms,

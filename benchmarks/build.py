@@ -24,7 +24,7 @@ import psutil
 from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.pipeline.workspace import Workspace
 
 # The stages that do what the stock scripts do. They neither calibrate nor check.
 MAKING = ("check", "convert", "export", "quantize", "metadata", "package")

@@ -21,8 +21,8 @@ import psutil
 import soundfile
 
 from nemo2onnx.speech.audio import SAMPLE_RATE
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED
 
 
 def write_recordings(folder: Path, speech: Path, hours: float, count: int, pause: float) -> None:

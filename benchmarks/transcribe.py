@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.speed.goals import Table
 from benchmarks.speed.race import ROUNDS, Decode, decoder, races, recognizer
 from nemo2onnx.api import Model
-from nemo2onnx.config.params import read_params
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.audio import read_audio
-from nemo2onnx.workspace import Workspace
 
 GOAL = 1 / 1.1
 SHORT_ROUNDS = 31  # a round of cached steps takes tens of milliseconds, so nine are too few to resolve 10%
@@ -30,10 +30,10 @@ def main() -> None:
     for key in sys.argv[2:] or params.builds:
         build = params.builds[key]
         if build.precision == "int8" and params.variants[build.variant].target == "sherpa-onnx":
-            model = Model(workspace.artifact("bundles", key), threads=1)
+            model = Model(workspace.bundle(key), threads=1)
             bundle, audio = (
                 model.bundle,
-                read_audio(workspace.artifact("speech", build.checkpoint, "gates", "long.wav")),
+                read_audio(workspace.speech(build.checkpoint, "gates") / "long.wav"),
             )
             sides = [decoder(recognizer(bundle.folder, bundle.geometry.mode == "offline")), ours(model)]
             rounds = SHORT_ROUNDS if bundle.geometry.has_caches else ROUNDS

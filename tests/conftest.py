@@ -5,10 +5,15 @@ import pytest
 from filelock import FileLock
 from workspaces import Sandbox, command
 
-from nemo2onnx.heavy_imports import leave_out_nemo_telemetry
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.core.heavy_imports import leave_out_nemo_telemetry
+from nemo2onnx.pipeline.workspace import Workspace
 
 leave_out_nemo_telemetry()
+
+
+def pytest_itemcollected(item):
+    if "demo" in item.fixturenames:
+        item.add_marker("demo")
 
 
 @pytest.hookimpl(trylast=True)
@@ -28,8 +33,9 @@ def demo(tmp_path_factory, worker_id):
     root = Path(os.environ.get("NEMO2ONNX_TEST_DEMO") or shared / "demo").absolute()
     with FileLock(shared / "demo.lock"):
         if not root.exists():
-            command(shared, "nemo2onnx", "init", root, "--profile", "demo")
-            command(root, "nemo2onnx", "build")
+            # In one process, and then recorded by DVC: starting each stage by itself would take three times as long.
+            Sandbox.new(root).make_all(with_report=True)
+            command(root, "dvc", "commit", "--force")
             (root.parent / f"{root.name}.built").touch()
     assert (root.parent / f"{root.name}.built").exists(), "The demo's build failed in another worker or run."
     return Workspace(root)

@@ -5,8 +5,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
 
 
 def refused(sandbox, key):

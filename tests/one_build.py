@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from workspaces import Sandbox
 
-from nemo2onnx.config.params import read_params
+from nemo2onnx.pipeline.conf.params import read_params
 
 VARIANT, BUILD = "eou-160ms", "eou-160ms-int8"
 

@@ -11,13 +11,13 @@ from tiny import TDT, write_tiny
 from transformers_models import save_tiny
 from workspaces import command
 
-from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
 from nemo2onnx.cli import add
-from nemo2onnx.config.stamps import PACKAGE
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, sha256_of
-from nemo2onnx.speech.sources import SHIPPED
-from nemo2onnx.standins.archive import write_nemo
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, sha256_of
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
+from nemo2onnx.speech.shipped import SHIPPED
+from nemo2onnx.standins.packing import write_nemo
 
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 

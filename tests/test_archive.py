@@ -12,10 +12,10 @@ from functools import partial
 
 import pytest
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.release import bzip2
-from nemo2onnx.release.archive import write_archive
-from nemo2onnx.release.bzip2 import PIECE_BYTES
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.export.pack import bzip2
+from nemo2onnx.export.pack.archive import write_archive
+from nemo2onnx.export.pack.bzip2 import PIECE_BYTES
 
 WEIGHTS = random.Random(0).randbytes(2 * PIECE_BYTES + 5)
 

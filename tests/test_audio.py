@@ -10,12 +10,12 @@ import soundfile
 from recordings import KINDS, video, write
 from scipy.signal import correlate
 
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.audio import read_audio, stream_audio
 from nemo2onnx.speech.faults import AudioFault
-from nemo2onnx.speech.manifest import Row, read_manifest
+from nemo2onnx.speech.nemo_manifest import Row, read_manifest
 from nemo2onnx.speech.piped import Pipe
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.speech.shipped import SHIPPED
 
 pytestmark = pytest.mark.filterwarnings("error::nemo2onnx.speech.faults.AudioFault")
 SPEECH = np.concatenate([read_audio(SHIPPED / f"{number:02}.flac") for number in range(8)])[: 12 * 16000]

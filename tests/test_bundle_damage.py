@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from nemo2onnx.cli import verify
-from nemo2onnx.clutter import files_in
-from nemo2onnx.errors import UserError
-from nemo2onnx.release.manifest import file_hashes
-from nemo2onnx.runtime.bundle import Bundle, unpack
+from nemo2onnx.core.clutter import files_in
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import file_hashes
+from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.runtime.token_table import read_pieces
+from nemo2onnx.runtime.unpacking import unpack
 
 CLUTTER = [".DS_Store", "._tokens.txt", "test_wavs/Thumbs.db", "Desktop.ini", "__MACOSX/a/._b", "a:Zone.Identifier"]
 

@@ -7,13 +7,13 @@ import pytest
 from workspaces import command
 
 from nemo2onnx.cli import configure
-from nemo2onnx.config.builds import matching
-from nemo2onnx.config.compose import compose
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.parity.against_buffered import NAME
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.export.parity.against_buffered import NAME
+from nemo2onnx.pipeline.conf.builds import matching
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED
 
 KEY = "unified-1120ms-cached-int8"
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 from tiny import TDT, Exported, write_tiny
 
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.checkpoint.nemo_file import StateDict
-from nemo2onnx.checkpoint.support import IMPLEMENTED, INERT
-from nemo2onnx.config.presets import preset_variants
-from nemo2onnx.errors import UserError
-from nemo2onnx.parity.nemo_model import restore
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.checkpoint.nemo_file import StateDict
+from nemo2onnx.export.checkpoint.support import IMPLEMENTED, INERT
+from nemo2onnx.export.parity.nemo_model import restore
+from nemo2onnx.pipeline.conf.presets import preset_variants
 
 
 def test_every_argument_of_nemos_modules_is_classed_once_with_nemos_default():

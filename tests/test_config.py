@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from workspaces import Sandbox, command
 
-from nemo2onnx.cli import sweep
-from nemo2onnx.config.builds import Extras, matching, possible_builds
-from nemo2onnx.config.compose import compose
-from nemo2onnx.config.params import conf_hash, read_params, read_values
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.pipeline import sweep
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, matching, possible_builds
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.pipeline.conf.params import conf_hash, read_params, read_values
 
 CHECKOUT = Path(__file__).parents[1]
 TIER = "conf/variant/unified-1120ms.yaml"
@@ -141,7 +141,7 @@ def test_swept_tiers_of_one_latency_get_distinct_names(fresh):
         {k: v for k, v in conf.variants.items() if v.checkpoint == "unified"}, [], [1, 7, 13], [1, 7, 13]
     )
     archives = {
-        key: build.archive for key, build in possible_builds(Extras(swept_variants=tiers).added_to(conf)).items()
+        key: build.archive for key, build in possible_builds(ExtraBuilds(swept_variants=tiers).added_to(conf)).items()
     }
     same = [key for key, tier in tiers.items() if tier.geometry.latency_ms == 1120]
     assert same == ["unified-70-1-13", "unified-1120ms", "unified-70-13-1"]

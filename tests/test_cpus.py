@@ -8,13 +8,13 @@ import pytest
 from guests.hosting import assert_heard_alike, program, runtime, start_guest
 from guests.mixed import make_mixed
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.save import save_whole
-from nemo2onnx.graph.store import Weights, write_store
-from nemo2onnx.quantize.apply import quantize_graph, quantize_weights
-from nemo2onnx.quantize.formats import FORMATS, Int8Frame
-from nemo2onnx.quantize.plan import LayerPlan, Plan
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.export.graph.builder import Builder
+from nemo2onnx.export.graph.save import save_whole
+from nemo2onnx.export.graph.store import Weights, write_store
+from nemo2onnx.export.quantize.apply import quantize_graph, quantize_weights
+from nemo2onnx.export.quantize.formats import FORMATS, Int8Frame
+from nemo2onnx.export.quantize.plan import LayerPlan, Plan
 
 # A last-bit difference can move a value to the next 8-bit code, and the layers after it carry that on.
 ROUNDING = 0.03

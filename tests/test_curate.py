@@ -29,13 +29,13 @@ from filelock import FileLock
 from recordings import video, write
 from workspaces import command
 
-from nemo2onnx.curate import worker
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.heavy_imports import import_nemo
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.heavy_imports import import_nemo
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import read_clips
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.tools.curate import worker
 
 PROVENANCE = {"dataset_source": "lab", "license": "CC0", "original_source_id": 7, "extra": {"tags": ["é", None]}}
 

@@ -9,9 +9,9 @@ import pytest
 import soundfile
 from curating import CLIPS, contents, curate, record, rows_of, write_rows
 
-from nemo2onnx.curate import worker
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.audio import read_audio
+from nemo2onnx.tools.curate import worker
 
 A, B, C = (CLIPS[name].text for name in ("02", "03", "04"))
 

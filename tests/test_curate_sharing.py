@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from curating import CLIPS, contents, curate, record, rows_of, write_rows
 
-from nemo2onnx.curate.claim import recorded_settings
-from nemo2onnx.curate.privacy import shareable_fields
-from nemo2onnx.errors import UserError
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.tools.curate.claim import recorded_settings
+from nemo2onnx.tools.curate.folder_names import shareable_fields
 
 RELEASED = Path(__file__).parent / "released"
 # Where 0.2.1 made the folder, with `--language eng` and the released archive as both bundles.

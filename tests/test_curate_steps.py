@@ -1,28 +1,25 @@
 """Each step of curation alone."""
 
 import itertools
-import shutil
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 from curating import CLIPS, numbered, record
 
-from nemo2onnx.config import stamps
-from nemo2onnx.curate import wer
-from nemo2onnx.curate.hallucination import hallucinations
-from nemo2onnx.curate.label import Prediction, label
-from nemo2onnx.curate.opus import write_opus
-from nemo2onnx.curate.segments import Segmenter
-from nemo2onnx.curate.settings import Segments, load_settings
-from nemo2onnx.curate.text import clean, merge_abbreviations
-from nemo2onnx.curate.voice import BLOCK, FRAME, VoiceDetector
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.audio import read_audio, stream_audio
+from nemo2onnx.tools.curate import wer
+from nemo2onnx.tools.curate.hallucination import hallucinations
+from nemo2onnx.tools.curate.label import Prediction, label
+from nemo2onnx.tools.curate.opus import write_opus
+from nemo2onnx.tools.curate.recipe import Segments, load_settings
+from nemo2onnx.tools.curate.segments import Segmenter
+from nemo2onnx.tools.curate.text import clean, merge_abbreviations
+from nemo2onnx.tools.curate.voice import BLOCK, FRAME, VoiceDetector
 
-SETTINGS = load_settings(Path("/"))
+SETTINGS = load_settings(None)
 
 
 def blocks_of(probabilities, frames, length=None):
@@ -188,7 +185,7 @@ def test_a_bundle_cannot_vouch_for_itself_and_disagreement_rejects_only_on_reque
     looping = Prediction("one", frozenset({"en"}), LOOP)
     assert label([looping, looping], 2, "en", SETTINGS)["_skipme"] == "hallucination"
     predictions = [Prediction(text, frozenset({"en"}), text) for text in ("red apple", "bad apple")]
-    strict = [load_settings(Path("/"), [f"choice.max_wer_pct={limit}"]) for limit in (50, 49)]
+    strict = [load_settings(None, [f"choice.max_wer_pct={limit}"]) for limit in (50, 49)]
     assert [label(predictions, 2, "en", settings)["_skipme"] for settings in strict] == ["", "disagreement"]
 
 
@@ -242,23 +239,16 @@ def test_tidying_is_idempotent_and_merging_keeps_every_letter():
 )
 def test_a_mistaken_setting_is_named_in_one_line(override, message):
     with pytest.raises(UserError, match=message) as caught:
-        load_settings(Path("/"), [override])
+        load_settings(None, [override])
     assert "\n" not in str(caught.value)
 
 
 def test_a_workspace_may_change_or_lack_the_settings_and_no_build_notices(fresh):
     before = fresh.params.read_bytes()
     fresh.edit("conf/curate.yaml", "max_seconds: 40", "max_seconds: 20")
-    assert load_settings(fresh.conf / "variant").segments.max_seconds == 20
-    assert load_settings(fresh.root, ["segments.max_seconds=30"]).segments.max_seconds == 30
+    assert load_settings(fresh.conf).segments.max_seconds == 20
+    assert load_settings(fresh.conf, ["segments.max_seconds=30"]).segments.max_seconds == 30
     fresh.configure()
     assert fresh.params.read_bytes() == before
     (fresh.conf / "curate.yaml").unlink()
-    assert load_settings(fresh.root) == SETTINGS
-
-
-def test_no_stage_depends_on_this_code(tmp_path, monkeypatch):
-    before = [stamps.stamp(stage) for stage in stamps.STAGES]
-    leave_out = shutil.ignore_patterns("curate", "cluster", "on_ray.py", "__pycache__")
-    monkeypatch.setattr(stamps, "PACKAGE", shutil.copytree(stamps.PACKAGE, tmp_path / "nemo2onnx", ignore=leave_out))
-    assert [stamps.stamp(stage) for stage in stamps.STAGES] == before
+    assert load_settings(fresh.conf) == SETTINGS

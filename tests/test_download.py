@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
-from nemo2onnx.checkpoint import download
-from nemo2onnx.checkpoint.download import CHUNK_BYTES, NotFound, fetch, fetch_from_hub
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.export.checkpoint import fetch as download
+from nemo2onnx.export.checkpoint.fetch import CHUNK_BYTES, NotFound, fetch, fetch_from_hub
 
 BODY = random.Random(0).randbytes(10 * CHUNK_BYTES + 17)
 PIN = f"sha256:{hashlib.sha256(BODY).hexdigest()}"
@@ -271,7 +271,7 @@ def test_endpoint_and_saved_login_come_from_the_environment(server, tmp_path):
     (tmp_path / "token").write_text("hf_saved\n")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
     program = (
-        "from pathlib import Path; from nemo2onnx.checkpoint.download import fetch_from_hub;"
+        "from pathlib import Path; from nemo2onnx.export.checkpoint.fetch import fetch_from_hub;"
         "fetch_from_hub('acme/asr', 'abc', 'model.nemo', Path(), checksum=None, advice='')"
     )
     environment |= {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path)}

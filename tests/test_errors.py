@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 from workspaces import command
 
-from nemo2onnx.errors import TRACEBACK_VARIABLE, UserError, ended_out_of_memory, explained, is_disk_full
+from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, ended_out_of_memory, explained, is_disk_full
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import pytest
 from workspaces import Sandbox, command
 
 from nemo2onnx.cli.table import build_table
-from nemo2onnx.evaluate.results import ClipResult, Score, Speed
-from nemo2onnx.files import read_json, write_json
+from nemo2onnx.core.files import read_json, write_json
 from nemo2onnx.speech.audio import read_audio, write_wav
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED, foreign_rows
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
 from nemo2onnx.speech.words import word_errors, words
+from nemo2onnx.tools.evaluate.results import ClipResult, Score, Speed
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
 
@@ -122,14 +122,17 @@ def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_pat
     assert read_json(built.artifact("evaluation", "unified-70-13-7-int8.json"))["scores"]["all"]["errors"] == 0
     assert "unified-70-13-7-int8" in Page(built.artifact("report.html")).text
 
-    assert "unified-70-13-7-int8.json" in command(built.root, "dvc", "metrics", "show", "--json").stdout
+    header, *rows = command(built.root, "dvc", "metrics", "show").stdout.splitlines()
+    assert header.split() == ["Path", "error_rate", "float_error_rate", "latency_ms", "megabytes", "real_time_factor"]
+    assert len(rows) == len(built.settings.builds)
+    assert max(map(len, rows)) <= 140
     plots = command(built.root, "dvc", "plots", "show", "--json").stdout
     assert "unified-70-13-7-int8" in plots
     assert "share of words or characters that differ" in plots
     command(built.root, "git", "add", "-A")
     assert "clips.json" not in command(built.root, "git", "ls-files").stdout
     command(built.root, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Sweep")
-    assert "unified-70-13-7-int8.real_time_factor" in command(built.root, "dvc", "exp", "show", "--csv").stdout
+    assert "unified-70-13-7-int8.json:real_time_factor" in command(built.root, "dvc", "exp", "show", "--csv").stdout
 
 
 def test_the_closing_table_gives_only_the_speeds_of_the_last_race_with_their_range(sandbox):

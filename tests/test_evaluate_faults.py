@@ -14,16 +14,16 @@ from curating import CLIPS, wait_for, write_rows
 
 from nemo2onnx.api import Model
 from nemo2onnx.cli import evaluate as cli
-from nemo2onnx.errors import UserError
-from nemo2onnx.evaluate import speed
-from nemo2onnx.evaluate.hearing import SPEECH_FLOOR, SpeechEnd, hear
-from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.evaluate.report import ELISION, differences, is_report
-from nemo2onnx.evaluate.results import ClipResult, Score, scores
-from nemo2onnx.guard.lock import is_alive
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.pipeline.guards.workspace_lock import is_alive
 from nemo2onnx.speech.audio import write_wav
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.speech.manifest import Row
+from nemo2onnx.speech.nemo_manifest import Row
+from nemo2onnx.tools.evaluate import speed
+from nemo2onnx.tools.evaluate.hearing import SPEECH_FLOOR, SpeechEnd, hear
+from nemo2onnx.tools.evaluate.measure import evaluate
+from nemo2onnx.tools.evaluate.report import ELISION, differences, is_report
+from nemo2onnx.tools.evaluate.results import ClipResult, Score, scores
 
 OFFLINE, PROMPTED = "unified-offline-int8", "nemotron-1120ms-int8"
 

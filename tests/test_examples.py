@@ -11,10 +11,10 @@ import pytest
 import soundfile
 import soxr
 
-from nemo2onnx.files import read_json
+from nemo2onnx.core.files import read_json
 from nemo2onnx.speech.audio import read_audio, write_wav
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED, foreign_rows
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
 SAMPLE = ROWS["sample"]

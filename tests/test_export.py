@@ -11,17 +11,19 @@ from one_build import errors
 from tiny import as_hybrid, write_tiny
 from workspaces import Sandbox, command, stages_run
 
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.cli import add, export, init, remove
-from nemo2onnx.config.adding import Source, settings_for
-from nemo2onnx.config.builds import matching
-from nemo2onnx.config.compose import compose
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, sha256_of
-from nemo2onnx.release.delivery import deliver
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED
-from nemo2onnx.workspace import PACKAGE, Workspace
+from nemo2onnx.cli import add, init, remove
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, sha256_of
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.pipeline.conf.adding import CheckpointSource, conf_files_for
+from nemo2onnx.pipeline.conf.builds import matching
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.pipeline.delivery import deliver
+from nemo2onnx.pipeline.one_model import chosen_builds
+from nemo2onnx.pipeline.workspace import Workspace
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED
 
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 
@@ -81,9 +83,9 @@ def test_one_command_makes_the_archive_beside_the_users_files_and_resumes(tmp_pa
     ],
 )
 def test_the_options_choose_the_builds(tmp_path, source, tiers, target, precisions, builds):
-    source = Source.parse(str(source), None)
-    settings = settings_for(source, None, Workspace(tmp_path))
-    chosen = export.chosen_builds(settings, source.key, tiers, target, precisions)
+    source = CheckpointSource.parse(str(source), None)
+    settings = conf_files_for(source, None, Workspace(tmp_path))
+    chosen = chosen_builds(settings, source.key, tiers, target, precisions)
     assert chosen == [f"{source.key}-{build}" for build in builds.split()]
 
 

@@ -14,17 +14,17 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 from tiny import SAMPLE, Exported, as_hybrid, write_tiny
 from transformers_models import PROMPTS, load, logits, our_logits, save_tiny
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.checkpoint import forms
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.checkpoint.hotword_scores import hotword_scores
-from nemo2onnx.checkpoint.support import supported_settings
-from nemo2onnx.checkpoint.transformers_format import _nemo_name
-from nemo2onnx.config.presets import preset_variants
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of
-from nemo2onnx.geometry import DROPPED_FRAMES, Geometry
-from nemo2onnx.graph.convert import _Converter
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import sha256_of
+from nemo2onnx.core.geometry import DROPPED_FRAMES, Geometry
+from nemo2onnx.export.checkpoint import forms
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.checkpoint.hotword_scores import hotword_scores
+from nemo2onnx.export.checkpoint.support import supported_settings
+from nemo2onnx.export.checkpoint.transformers_format import _nemo_name
+from nemo2onnx.export.graph.convert import _Converter
+from nemo2onnx.pipeline.conf.presets import preset_variants
 from nemo2onnx.runtime.encoder import encode
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.windows import Window

@@ -14,16 +14,16 @@ from tiny import write_tiny
 from workspaces import command
 
 from nemo2onnx.api import Model
-from nemo2onnx.checks import compare_texts, logit_error
-from nemo2onnx.config.settings import WordBudget
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.parity.against_nemo import features
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.settings import WordBudget
+from nemo2onnx.export.calibrate.checks import compare_texts, logit_error
+from nemo2onnx.export.parity.against_nemo import features
 from nemo2onnx.runtime import pieces
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.stages.context import Context
-from nemo2onnx.stages.parity import read_subject
+from nemo2onnx.stages.parity import read_candidate
 
 
 def replace_input(name):
@@ -218,10 +218,10 @@ def test_a_quiet_recording_without_high_frequencies_passes_the_features_gate(san
     clip = sandbox.artifact("speech", "unified", "gates", "quiet.wav")
     write_wav(clip, soxr.resample(soxr.resample(read_audio(clip), 16000, 4000), 4000, 16000) / 30)
     sandbox.stage("reference", "unified-offline")
-    subject = read_subject(Context(sandbox, sandbox.settings, "unified-offline-fp32", sandbox.root))
-    (case,) = (case for case in subject.cases if case.clip.name == "quiet")
-    assert np.abs(case.windows[0].features - subject.expected(case, "features")).max() > 0.002
-    assert features(subject).figure < 0.001
+    candidate = read_candidate(Context(sandbox, sandbox.settings, "unified-offline-fp32", sandbox.root))
+    (case,) = (case for case in candidate.cases if case.clip.name == "quiet")
+    assert np.abs(case.windows[0].features - candidate.expected(case, "features")).max() > 0.002
+    assert features(candidate).figure < 0.001
 
 
 @pytest.mark.slow

@@ -6,10 +6,10 @@ import pytest
 import torch
 from tiny import SAMPLE, TDT, Exported, write_tiny
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.geometry import Geometry
-from nemo2onnx.graph.full_context import BLOCK
-from nemo2onnx.parity import reference
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.geometry import Geometry
+from nemo2onnx.export.graph.full_context import BLOCK
+from nemo2onnx.export.parity import reference
 from nemo2onnx.runtime.encoder import encode, encode_batch
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.windows import Window, cut

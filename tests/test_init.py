@@ -8,7 +8,8 @@ import pytest
 from workspaces import Sandbox
 
 from nemo2onnx.cli import build, init
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.pipeline.new_workspace import UNFINISHED
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -31,9 +32,9 @@ def test_an_interrupted_init_leaves_things_as_they_were(tmp_path, monkeypatch, s
 
 
 def test_what_a_killed_init_left_does_not_stop_the_next(tmp_path):
-    (tmp_path / init.UNFINISHED / ".dvc").mkdir(parents=True)
+    (tmp_path / UNFINISHED / ".dvc").mkdir(parents=True)
     assert Sandbox.new(tmp_path).settings.builds
-    assert not (tmp_path / init.UNFINISHED).exists()
+    assert not (tmp_path / UNFINISHED).exists()
 
 
 @pytest.mark.parametrize("name, cause", [("a {old}", "brace"), ("a}", "brace"), (os.fsdecode(b"caf\xe9"), "not UTF-8")])

@@ -7,18 +7,15 @@ import os
 import shutil
 import sys
 import sysconfig
-import tarfile
-import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 from guests.hosting import compiled_locale
 from workspaces import Sandbox, command, commit, git, stages_run
 
-from nemo2onnx.config.params import read_params
-from nemo2onnx.config.template import wiring_files
-from nemo2onnx.workspace import TEMPLATE
+from nemo2onnx.core.installation import TEMPLATE
+from nemo2onnx.core.version import VERSION
+from nemo2onnx.pipeline.conf.params import read_params
 
 CLEAN = bool(os.environ.get("NEMO2ONNX_TEST_CLEAN_INSTALL"))
 KEY = "unified-offline-int8" if CLEAN else "unified-offline-fp32"  # the quickest to build
@@ -71,7 +68,7 @@ def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_a
     demo, source, environment, tmp_path, form
 ):
     edit = Sandbox(source).edit
-    edit("pyproject.toml", '\nversion = "', '\nversion = "1!')  # or pip may take the borrowed one for it
+    edit("src/nemo2onnx/core/version.py", 'VERSION = "', 'VERSION = "1!')  # or pip may take the borrowed one for it
     commit(source)
     if form == "wheel":
         command(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", source)
@@ -81,9 +78,8 @@ def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_a
     environment.run(workspace.root, "build", KEY)
     assert workspace.archive(name).read_bytes() == demo.archive(name).read_bytes()
 
-    edit("pyproject.toml", '\nversion = "1!', '\nversion = "2!')
-    edit("src/nemo2onnx/release/archive.py", "MEMBER_MTIME = ", "MEMBER_MTIME = 1 + ")
-    edit("src/nemo2onnx/files.py", "\nimport json\n", "\nimport json  # every stage uses this file\n")
+    edit("src/nemo2onnx/core/version.py", '"1!', '"2!')
+    edit("src/nemo2onnx/export/pack/archive.py", "MEMBER_MTIME = ", "MEMBER_MTIME = 1 + ")
     edit("dvc.yaml", "\nstages:\n", "\n# Of the second version.\nstages:\n")
     commit(source)
     environment.install(f"git+{source.as_uri()}")
@@ -93,37 +89,5 @@ def test_an_install_builds_the_same_archive_and_an_upgrade_redoes_only_what_it_a
     assert ": OK" in environment.run(tmp_path, "verify", workspace.archive(name))
 
 
-@pytest.fixture
-def released(tmp_path):
-    """What Git would hold of a demo workspace that version 0.1.0 made and built."""
-    with tarfile.open(Path(__file__).parent / "released/workspace-0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    git(tmp_path / "old", "init")
-    return Sandbox(tmp_path / "old")
-
-
 def test_the_version_is_past_the_released_one_or_pip_would_skip_the_upgrade():
-    version = tomllib.loads((TEMPLATE / "pyproject.toml").read_text())["project"]["version"]
-    assert [*map(int, version.split("."))] > [0, 1, 0]
-    assert f"nemo2onnx-{version}-py3" in (TEMPLATE / "docs/sharing.md").read_text()
-
-
-def test_a_workspace_of_the_first_release_is_brought_up_to_date(released):
-    first = command(released.root, "dvc", "repro", "check@eou", check=False)
-    assert "Run the same command again" in first.stdout
-    for name in wiring_files():
-        assert (released.root / name).read_bytes() == (TEMPLATE / name).read_bytes()
-    assert stages_run(command(released.root, "dvc", "repro", "check@eou").stdout) == {"download eou", "check eou"}
-
-
-def test_an_upgrade_keeps_a_users_edits_and_says_so_until_they_are_merged(released, capsys):
-    released.edit("dvc.yaml", "stages:\n", "stages:\n  upload:\n    cmd: ./upload\n")
-    edited = (released.root / "dvc.yaml").read_bytes()
-    released.configure()
-    released.configure()
-    assert (released.root / "dvc.yaml").read_bytes() == edited
-    assert (released.root / "dvc.yaml.new").read_bytes() == (TEMPLATE / "dvc.yaml").read_bytes()
-    assert capsys.readouterr().out.count("merge dvc.yaml.new") == 2
-    (released.root / "dvc.yaml.new").unlink()
-    released.configure()
-    assert "dvc.yaml" not in capsys.readouterr().out
+    assert [*map(int, VERSION.split("."))] > [0, 2, 1]

@@ -11,9 +11,9 @@ import pytest
 from one_build import BUILD, archive, errors, one_build, start
 from workspaces import command
 
-from nemo2onnx.config.stamps import STAGES
-from nemo2onnx.guard.lock import is_alive
-from nemo2onnx.sharing.lock_file import forget_stages
+from nemo2onnx.pipeline.dvc.lock_file import forget_stages
+from nemo2onnx.pipeline.guards.workspace_lock import is_alive
+from nemo2onnx.pipeline.workspace import STAGES
 
 # Put before a stage's script. At the stage's second write, it does what the test asked for and waits.
 TRAP = """

@@ -9,8 +9,8 @@ import onnx
 import pytest
 from workspaces import command
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.files import read_json
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.files import read_json
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.runtime.encoder import encode_batch
 from nemo2onnx.runtime.recognizer import Recognizer

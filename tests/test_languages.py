@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.languages import is_language, language_code, language_tag
-from nemo2onnx.runtime.bundle import PUBLISHED_LANGUAGES, Bundle, unpack
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.languages import is_language, language_code, language_tag
+from nemo2onnx.runtime.bundle import PUBLISHED_LANGUAGES, Bundle
+from nemo2onnx.runtime.unpacking import unpack
 
 ROOT = Path(__file__).parents[1]
 ENGLISH = ["en", "EN", "eng", "English", "english", "en_US", "en-AU", " en-us ", "en_US.UTF-8", "English (US)"]

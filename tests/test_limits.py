@@ -11,11 +11,11 @@ import pytest
 import torch
 import yaml
 
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.checkpoint.nemo_file import CONFIG, WEIGHTS, StateDict, read_config
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.checkpoint.nemo_file import CONFIG, WEIGHTS, StateDict, read_config
 from nemo2onnx.runtime.bundle import Bundle
-from nemo2onnx.workspace import PACKAGE
 
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 

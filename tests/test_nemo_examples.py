@@ -12,9 +12,9 @@ import torch
 from omegaconf import OmegaConf
 from tiny import SAMPLE, SMALL, Exported
 
-from nemo2onnx.config.presets import preset_variants
-from nemo2onnx.config.settings import VariantFile
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.settings import VariantFile
+from nemo2onnx.pipeline.conf.presets import preset_variants
 from nemo2onnx.standins.model import random_model
 from nemo2onnx.standins.tokenizer import tokenizer_files
 

@@ -8,7 +8,7 @@ from guests.hosting import GUESTS, QUIET, assert_heard_alike, program, runtime, 
 from guests.mixed import make_mixed
 from workspaces import command
 
-from nemo2onnx.config.params import read_params
+from nemo2onnx.pipeline.conf.params import read_params
 
 ROUNDING = 0.03  # see test_cpus.py
 OLD_PYTHON = "/usr/bin/python3.11"

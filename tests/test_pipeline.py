@@ -7,7 +7,7 @@ import sys
 import pytest
 from workspaces import Sandbox, command, commit, git, stages_run
 
-from nemo2onnx.files import read_json
+from nemo2onnx.core.files import read_json
 
 
 @pytest.fixture
@@ -82,6 +82,10 @@ def test_an_experiment_takes_its_value_but_never_packs_under_a_wrong_name(fresh)
     assert len(list(fresh.artifact("speech", "eou", "calibration").glob("speech-*"))) < 4
     refused = command(fresh.root, *run, "variants.unified-1120ms.context=[70,7,13]", check=False).stdout
     assert re.search(r"would pack \S+1600ms\S+ under the name \S+1120ms", refused)
+
+
+def test_dvc_lists_a_new_workspace_among_its_experiments(fresh):
+    assert command(fresh.root, "dvc", "exp", "show", "--csv").stdout.splitlines()[1].startswith(",workspace,")
 
 
 def test_a_release_without_the_hub_says_what_to_do(tmp_path):

@@ -11,12 +11,15 @@ from one_build import one_build
 from workspaces import Sandbox, command, git
 
 from nemo2onnx.cli import add, init
-from nemo2onnx.config.compose import compose, literal, without_absolute_paths
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of
-from nemo2onnx.sharing.privacy import HOME, PUBLIC_MODELS, forget_outputs_of_unknown_origin
-from nemo2onnx.speech.sources import SHIPPED
-from nemo2onnx.workspace import PACKAGE, TEMPLATE, Workspace
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import sha256_of
+from nemo2onnx.core.installation import PACKAGE, TEMPLATE
+from nemo2onnx.pipeline import new_workspace
+from nemo2onnx.pipeline.conf.compose import compose, literal, without_absolute_paths
+from nemo2onnx.pipeline.dvc.repository import DVC_CONFIG
+from nemo2onnx.pipeline.privacy import HOME, PUBLIC_MODELS, forget_outputs_of_unknown_origin
+from nemo2onnx.pipeline.workspace import Workspace
+from nemo2onnx.speech.shipped import SHIPPED
 
 EOU = PACKAGE / "standins/data/eou.nemo"
 MODEL = {"checkpoints", "architectures", "weights", "export", "reference", "plans", "bundles"}
@@ -143,7 +146,7 @@ def test_a_new_workspace_gets_no_remote_from_the_checkout(tmp_path, monkeypatch)
     (checkout / ".dvc").mkdir()
     (checkout / ".dvc/config").write_text("[core]\nremote = mine\n['remote \"mine\"']\nurl = /mnt/mine\n")
     Sandbox(checkout).edit("conf/config.yaml", "  speech: []", "  speech:\n  - eou")
-    monkeypatch.setattr(init, "TEMPLATE", checkout)
-    assert (Sandbox.new(tmp_path / "new").root / ".dvc/config").read_text() == init.DVC_CONFIG
+    monkeypatch.setattr(new_workspace, "TEMPLATE", checkout)
+    assert (Sandbox.new(tmp_path / "new").root / ".dvc/config").read_text() == DVC_CONFIG
     assert compose(tmp_path / "new/conf", []).share.speech == ()
     assert ".dvc/config" not in (TEMPLATE / "pyproject.toml").read_text()

@@ -6,22 +6,22 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.calibrate.trial import extra_errors
-from nemo2onnx.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
-from nemo2onnx.config.compose import compose
-from nemo2onnx.config.stamps import PACKAGE
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.rows import FRAMES
-from nemo2onnx.graph.save import save_whole
-from nemo2onnx.graph.store import Weights, write_store
-from nemo2onnx.quantize.apply import encode_layer, quantize_graph, quantize_weights
-from nemo2onnx.quantize.formats import FORMATS
-from nemo2onnx.quantize.plan import LayerPlan, Plan
-from nemo2onnx.quantize.true_rounding import with_true_rounding
-from nemo2onnx.release.models import model_paths
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.calibrate.trial import extra_errors
+from nemo2onnx.export.checkpoint.nemo_file import StateDict, read_config, read_tokenizer
+from nemo2onnx.export.graph.builder import Builder
+from nemo2onnx.export.graph.frame_layout import FRAMES
+from nemo2onnx.export.graph.save import save_whole
+from nemo2onnx.export.graph.store import Weights, write_store
+from nemo2onnx.export.quantize.apply import encode_layer, quantize_graph, quantize_weights
+from nemo2onnx.export.quantize.formats import FORMATS
+from nemo2onnx.export.quantize.model_files import model_paths
+from nemo2onnx.export.quantize.plan import LayerPlan, Plan
+from nemo2onnx.export.quantize.true_rounding import with_true_rounding
+from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.windows import cut
@@ -29,7 +29,7 @@ from nemo2onnx.speech.clips import Clip, read_clips
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
-from nemo2onnx.standins.archive import write_nemo
+from nemo2onnx.standins.packing import write_nemo
 
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 KEY = "unified-offline-int8"

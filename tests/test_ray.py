@@ -15,10 +15,10 @@ import pytest
 from curating import contents, curate, numbered, options_for, record, rows_of, wait_for, write_rows
 from workspaces import command
 
-from nemo2onnx.cluster.session import LOCAL, SCRATCH_BYTES, check_ray, scratch_folder
-from nemo2onnx.errors import UserError
-from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.tools.evaluate.measure import evaluate
+from nemo2onnx.tools.ray.cluster import LOCAL, SCRATCH_BYTES, check_ray, scratch_folder
 
 
 @pytest.fixture

@@ -28,31 +28,31 @@ from benchmarks.real_weights.models import MODELS, export
 from benchmarks.real_weights.speech import split
 from benchmarks.speed.contenders import Entry
 from nemo2onnx.api import Model
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.calibrate.measured import MeasuredRecognizer
-from nemo2onnx.calibrate.trial import HARD_CLIPS, hear, try_plan
-from nemo2onnx.checkpoint.download import fetch, fetch_from_hub
-from nemo2onnx.checkpoint.hub import fetch_checkpoint
-from nemo2onnx.checks import failures
-from nemo2onnx.cli.export import create_workspace, workspace_of
-from nemo2onnx.config.adding import Source
-from nemo2onnx.config.compose import compose
-from nemo2onnx.config.params import read_params
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.parity.long_recordings import long_recordings
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.installation import TEMPLATE
+from nemo2onnx.export.calibrate.checks import failures
+from nemo2onnx.export.calibrate.measured import MeasuredRecognizer
+from nemo2onnx.export.calibrate.trial import HARD_CLIPS, hear, try_plan
+from nemo2onnx.export.checkpoint.fetch import fetch, fetch_from_hub
+from nemo2onnx.export.checkpoint.hub import fetch_checkpoint
+from nemo2onnx.export.parity.long_recordings import long_recordings
+from nemo2onnx.export.speech_sets import prepare
+from nemo2onnx.export.speech_sets.librispeech import sample_rows
+from nemo2onnx.pipeline.conf.adding import CheckpointSource
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.one_model import create_workspace, workspace_of
 from nemo2onnx.runtime import pieces
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.recognizer import Recognizer
-from nemo2onnx.speech import prepare
 from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
 from nemo2onnx.speech.clips import Clip, join_clips, read_clips
-from nemo2onnx.speech.librispeech import sample_rows
-from nemo2onnx.speech.manifest import manifest_line, write_manifest
+from nemo2onnx.speech.nemo_manifest import manifest_line, write_manifest
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.stages.context import Context
-from nemo2onnx.stages.parity import read_subject
-from nemo2onnx.workspace import TEMPLATE
+from nemo2onnx.stages.parity import read_candidate
 
 pytestmark = pytest.mark.real
 REFUSED = re.compile(r"The server refused|HTTP 40[134]|no network|secure connection failed|HF_HUB_OFFLINE")
@@ -99,7 +99,7 @@ def real(request, speech, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", os.environ.get("NEMO2ONNX_TEST_CACHE", str(folder / "cache")))
         try:
-            source = Source.parse(MODELS[request.param], None)
+            source = CheckpointSource.parse(MODELS[request.param], None)
             create_workspace(workspace := workspace_of(source))
             hub = compose(TEMPLATE / "conf", []).checkpoints[source.ready].hub
             saved = downloaded(lambda: fetch_checkpoint(hub, workspace.artifact("downloads"), ""))
@@ -230,11 +230,11 @@ def test_hotwords_mend_names_that_the_model_misspells(real, tmp_path):
 @only_v3
 def test_the_gate_on_long_recordings_fails_a_runtime_that_cuts_too_seldom(real, tmp_path, monkeypatch):
     workspace = real.entry.workspace
-    subject = read_subject(Context(workspace, read_params(workspace.params), real.entry.key, tmp_path))
+    candidate = read_candidate(Context(workspace, read_params(workspace.params), real.entry.key, tmp_path))
     for name, value in {"WHOLE_CLIP": 2000, "CUT_RANGE": (1000, 1900), "LONGEST_PIECE": 0, "MOST_RETRIES": 0}.items():
         monkeypatch.setattr(pieces, name, value)
     bundle = Model(real.folder).bundle
-    check = long_recordings(subject, Recognizer.load(bundle.model, bundle.geometry, bundle.graphs))
+    check = long_recordings(candidate, Recognizer.load(bundle.model, bundle.geometry, bundle.graphs))
     print(check)
     assert check.verdict == "failed"
 

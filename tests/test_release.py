@@ -11,13 +11,13 @@ import sentencepiece
 import sherpa_onnx
 from workspaces import command
 
-from nemo2onnx.checkpoint.nemo_file import read_config, read_tokenizer
-from nemo2onnx.config.params import read_params
-from nemo2onnx.files import read_json, sha256_of
+from nemo2onnx.core.files import read_json, sha256_of
+from nemo2onnx.export.checkpoint.nemo_file import read_config, read_tokenizer
+from nemo2onnx.pipeline.conf.params import read_params
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.speech.audio import read_audio, write_wav
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED, foreign_rows
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
 from nemo2onnx.speech.words import word_errors
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}

@@ -13,18 +13,18 @@ import pytest
 from huggingface_hub import constants
 from workspaces import Sandbox
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.parity import gates, subject
-from nemo2onnx.speech import fleurs, prepare
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.parity import candidate, gates
+from nemo2onnx.export.speech_sets import fleurs, prepare
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import read_clips
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import foreign_rows
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import foreign_rows
 from nemo2onnx.stages import metadata
 from nemo2onnx.stages.context import Context
-from nemo2onnx.stages.parity import read_subject
-from nemo2onnx.workspace import PACKAGE
+from nemo2onnx.stages.parity import read_candidate
 
 ROWS = read_manifest(prepare.SHIPPED / "manifest.jsonl")
 KEY = "unified-offline-int8"
@@ -56,7 +56,7 @@ def served(tmp_path, monkeypatch):
             "HUGGINGFACE_CO_URL_TEMPLATE",
             f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}",
         )
-        for module in (prepare, gates, subject, metadata):
+        for module in (prepare, gates, candidate, metadata):
             monkeypatch.setattr(module, "SAMPLE_TEXT", sample.text)
         yield folder, sample
         server.shutdown()
@@ -146,7 +146,7 @@ def test_with_its_own_speech_nothing_is_downloaded_and_neither_the_sample_nor_an
     multilingual.make(key := "nemotron-1120ms-int8")
     assert not multilingual.artifact("downloads").exists()
     assert read_json(multilingual.parity(key))["languages"]["tested"] == ["en"]
-    examined = read_subject(Context(multilingual, multilingual.settings, key, tmp_path))
+    examined = read_candidate(Context(multilingual, multilingual.settings, key, tmp_path))
     assert {case.clip.name for case in examined.cases}.isdisjoint({"sample", "one-word"})
     assert "fr-FR" in {case.clip.language for case in examined.all_cases} - {
         case.clip.language for case in examined.cases

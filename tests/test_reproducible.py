@@ -9,9 +9,9 @@ import pytest
 from guests.hosting import compiled_locale
 from workspaces import Sandbox, command, commit, git
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, write_json
-from nemo2onnx.runtime.bundle import unpack
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, write_json
+from nemo2onnx.runtime.unpacking import unpack
 
 KEY = "unified-offline-int8"
 SETTING = "+checkpoints.unified.plans.int8"

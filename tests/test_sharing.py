@@ -14,12 +14,12 @@ from guests.hosting import runtime
 from moto.server import ThreadedMotoServer
 from workspaces import Sandbox, command, commit, git, stages_run, with_own_mounts
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, write_json
-from nemo2onnx.release.sums import read_sums
-from nemo2onnx.sharing import lock_file
-from nemo2onnx.speech.sources import SHIPPED
-from nemo2onnx.workspace import PACKAGE, TEMPLATE
+from nemo2onnx.core.checksums import read_sums
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, write_json
+from nemo2onnx.core.installation import PACKAGE, TEMPLATE
+from nemo2onnx.pipeline.dvc import lock_file
+from nemo2onnx.speech.shipped import SHIPPED
 
 ONE, OTHER = "unified-offline-int8", "eou-1280ms-fp32"
 LAST_STAGES = ("parity", "package", "evaluate")

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from nemo2onnx.cli.export import _for_stages
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.export.speech_sets.librispeech import sample_rows
+from nemo2onnx.pipeline.one_model import _for_stages
+from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
-from nemo2onnx.speech.librispeech import sample_rows
-from nemo2onnx.speech.manifest import Row, read_manifest
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.speech.nemo_manifest import Row, read_manifest
 
 EVERY_PCM_VALUE = np.arange(-32768, 32768, dtype=np.int16)  # 4.096 s
 

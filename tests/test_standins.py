@@ -21,14 +21,14 @@ import nemo2onnx
 # isort: split
 from nemo.collections.asr.models import ASRModel
 
+from nemo2onnx.speech.shipped import SHIPPED
 from nemo2onnx.standins import twin
-from nemo2onnx.standins.batches import LOCALES, Batches
-from nemo2onnx.standins.clips import SHIPPED
-from nemo2onnx.standins.learner import Learner
 from nemo2onnx.standins.model import FAMILIES, Network, load_config, random_model, write_random_checkpoint
 from nemo2onnx.standins.tokenizer import invented_words, scored_pieces, train_tokenizer
-from nemo2onnx.standins.train import spell
-from nemo2onnx.standins.voices import ENGLISH, LANGUAGES, RATE, WORDS, draw_words
+from scripts.standins.batches import LOCALES, Batches
+from scripts.standins.learner import Learner
+from scripts.standins.train import spell
+from scripts.standins.voices import ENGLISH, LANGUAGES, RATE, WORDS, draw_words
 
 STANDINS = Path(nemo2onnx.__file__).parent / "standins" / "data"
 CLIPS, MULTILINGUAL = (
@@ -205,7 +205,7 @@ def test_a_shallow_twin_is_neither_mute_nor_runaway(family, tmp_path, monkeypatc
 @pytest.mark.skipif(shutil.which("espeak-ng") is None, reason="the recipe needs espeak-ng")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_recipe_reaches_every_weight(family, monkeypatch):
-    monkeypatch.setattr("nemo2onnx.standins.batches.SPEAKERS_PER_VOICE", 1)
+    monkeypatch.setattr("scripts.standins.batches.SPEAKERS_PER_VOICE", 1)
     _, tokenizer, network = random_model(family, overrides=TINY, vocabulary_size=40)
     spellings = spell(tokenizer, [word for locale in LOCALES[family] for word in LANGUAGES[locale].words])
     loss = Learner(network, family, seed=0).loss(Batches(family, spellings, blank=40, seed=0).draw())

@@ -14,14 +14,14 @@ from recordings import write
 from workspaces import command
 
 from nemo2onnx.api import Model, Token, Transcript, UserError
-from nemo2onnx.geometry import Geometry
+from nemo2onnx.core.geometry import Geometry
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.subtitles import subtitles
 from nemo2onnx.runtime.windows import Cutter
 from nemo2onnx.speech.audio import read_audio, write_wav
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED, foreign_rows
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
 from nemo2onnx.speech.words import word_errors
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}

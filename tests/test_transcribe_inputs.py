@@ -14,9 +14,9 @@ import soxr
 from recordings import video, write
 
 from nemo2onnx.api import AudioFault, Model, Transcript, UserError
-from nemo2onnx.files import check_output, write_output
-from nemo2onnx.speech.manifest import read_manifest
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.core.files import check_output, write_output
+from nemo2onnx.speech.nemo_manifest import read_manifest
+from nemo2onnx.speech.shipped import SHIPPED
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
 SAMPLE, TEXT = ROWS["sample"].samples(), ROWS["sample"].text

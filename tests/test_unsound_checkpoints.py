@@ -11,14 +11,15 @@ import torch
 from safetensors.torch import save_file
 from transformers_models import save_tiny
 
-from nemo2onnx.checkpoint.nemo_file import CONFIG, WEIGHTS
-from nemo2onnx.config.adding import Source, settings_for
-from nemo2onnx.errors import UserError
-from nemo2onnx.workspace import PACKAGE, Workspace
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.checkpoint.nemo_file import CONFIG, WEIGHTS
+from nemo2onnx.pipeline.conf.adding import Source, conf_files_for
+from nemo2onnx.pipeline.workspace import Workspace
 
 
 def read(path):
-    return settings_for(Source.parse(str(path), "mine"), None, Workspace(path.parent))
+    return conf_files_for(Source.parse(str(path), "mine"), None, Workspace(path.parent))
 
 
 @pytest.fixture

@@ -8,15 +8,16 @@ import pytest
 from one_build import BUILD, archive, one_build
 from workspaces import Sandbox, command, stages_run
 
-from nemo2onnx.cli import add, export
+from nemo2onnx.cli import add
 from nemo2onnx.cli import list as listing
-from nemo2onnx.config.adding import Settings
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of, write_json, write_text
-from nemo2onnx.guard.strays import keep_all_strays
-from nemo2onnx.release.listing import record_archive, refresh_listing
-from nemo2onnx.release.sums import read_sums, update_sums
-from nemo2onnx.workspace import PACKAGE
+from nemo2onnx.core.checksums import read_sums, update_sums
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import created, sha256_of, write_json, write_text
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.pipeline.conf.adding import ConfFiles
+from nemo2onnx.pipeline.dvc.strays import keep_all_strays
+from nemo2onnx.pipeline.one_model import create_workspace, write_conf
+from nemo2onnx.pipeline.release_folder import record_archive, refresh_listing
 
 EOU = PACKAGE / "standins/data/eou.nemo"
 
@@ -57,7 +58,7 @@ def test_dvc_repro_keeps_every_file_that_no_stage_wrote_and_no_other(workspace, 
     for name, text in (mine | left).items():
         write_text(workspace.artifact(name), text)
     write_text(tmp_path / "elsewhere/notes", "mine")
-    (workspace.output("architectures") / "eou").symlink_to(tmp_path / "elsewhere")
+    (created(workspace.artifact("architectures")) / "eou").symlink_to(tmp_path / "elsewhere")
     # The check fails once it has written its files, which DVC then has no record of.
     workspace.edit("conf/variant/eou-160ms.yaml", "\n", "\ncontext: [56, 1]\n")
     workspace.configure()
@@ -86,7 +87,7 @@ def test_dvc_repro_keeps_every_file_that_no_stage_wrote_and_no_other(workspace, 
 
 
 def test_an_override_leaves_finished_archives_on_offer_and_a_withdrawn_one_is_kept(workspace):
-    sums, own = workspace.output("release") / "SHA256SUMS", ["# Mine", f"{'0' * 64} *my notes.txt"]
+    sums, own = created(workspace.artifact("release")) / "SHA256SUMS", ["# Mine", f"{'0' * 64} *my notes.txt"]
     sums.write_text("\r\n".join(own))
     workspace.configure(request=["eou-160ms-fp16"])
     first = finish(workspace, "first")
@@ -134,10 +135,10 @@ def test_list_only_reads(workspace, capsys):
 
 
 def test_export_keeps_a_conf_that_was_edited(tmp_path):
-    export.create_workspace(workspace := Sandbox(tmp_path / "export"))
+    create_workspace(workspace := Sandbox(tmp_path / "export"))
     for _ in range(2):
-        export._write_conf(workspace, Settings({}, {}))
+        write_conf(workspace, ConfFiles({}, {}))
     assert not workspace.artifact("kept").exists()
     write_text(workspace.conf / "variant/mine.yaml", "mine")
-    export._write_conf(workspace, Settings({}, {}))
+    write_conf(workspace, ConfFiles({}, {}))
     assert workspace.artifact("kept", "conf/variant/mine.yaml").read_text() == "mine"

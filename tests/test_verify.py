@@ -8,12 +8,13 @@ import pytest
 from workspaces import command
 
 from nemo2onnx.cli import verify
-from nemo2onnx.config.params import read_params
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json, sha256_of, write_json
-from nemo2onnx.runtime.bundle import Bundle, unpack
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, sha256_of, write_json
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.runtime.bundle import Bundle
+from nemo2onnx.runtime.unpacking import unpack
 from nemo2onnx.speech.audio import read_audio, write_wav
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.speech.shipped import SHIPPED
 
 RELEASED = Path(__file__).parent / "released/archive-0.1.0.tar.bz2"
 

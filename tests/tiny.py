@@ -8,24 +8,24 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.checkpoint.nemo_file import StateDict
-from nemo2onnx.graph.convert import convert_weights
-from nemo2onnx.graph.store import Weights
-from nemo2onnx.parity import reference
-from nemo2onnx.parity.nemo_model import restore
-from nemo2onnx.release.models import write_models
+from nemo2onnx.core.architecture import Architecture
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.export.calibrate.replay import disagreement
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.checkpoint.nemo_file import StateDict
+from nemo2onnx.export.graph.convert import convert_weights
+from nemo2onnx.export.graph.store import Weights
+from nemo2onnx.export.parity import reference
+from nemo2onnx.export.parity.nemo_model import restore
+from nemo2onnx.export.quantize.model_files import write_models
+from nemo2onnx.export.targets import TARGETS
 from nemo2onnx.runtime.encoder import encode
 from nemo2onnx.runtime.recognizer import Recognizer
-from nemo2onnx.runtime.replay import disagreement
 from nemo2onnx.runtime.windows import cut
 from nemo2onnx.speech.audio import read_audio
-from nemo2onnx.speech.sources import SHIPPED
-from nemo2onnx.standins.archive import write_nemo
+from nemo2onnx.speech.shipped import SHIPPED
 from nemo2onnx.standins.model import random_model
-from nemo2onnx.targets import TARGETS
+from nemo2onnx.standins.packing import write_nemo
 
 SMALL = {
     "encoder.n_layers": 2,

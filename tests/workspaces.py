@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from nemo2onnx.cli import init
-from nemo2onnx.config.builds import Extras
-from nemo2onnx.config.compose import compose
-from nemo2onnx.config.params import read_params
-from nemo2onnx.stages.configure import configure
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.configure import configure
+from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.stages.runner import run_stage
-from nemo2onnx.workspace import Workspace
 
 
 def command(folder, *arguments, check=True, **variables):
@@ -73,20 +73,13 @@ class Sandbox(Workspace):
         return read_params(self.params)
 
     def configure(self, *overrides, request=()):
-        extras = Extras.read(self.params)
+        extras = ExtraBuilds.read(self.params)
         extras.requested.update(request)
         return configure(self, compose(self.conf, overrides), overrides, extras)
 
     def stage(self, stage, key):
         """Like DVC, clear the stage's output first."""
-        folders = {"download": "checkpoints", "check": "architectures", "calibrate": "plans", "metadata": "bundles"}
-        weights = {"convert": f"{key}-fp32", "quantize": key}
-        output = (
-            self.artifact("weights", weights[stage])
-            if stage in weights
-            else self.artifact(folders.get(stage, stage), key)
-        )
-        shutil.rmtree(output, ignore_errors=True)
+        shutil.rmtree(self.output_of(stage, key), ignore_errors=True)
         run_stage(self, stage, key)
 
     def steps(self, key):
@@ -107,10 +100,14 @@ class Sandbox(Workspace):
         for stage in stages[stages.index(start) : stages.index(stop) + 1]:
             self.stage(stage, steps[stage])
 
-    def make_all(self, prefix=""):
+    def make_all(self, prefix="", with_report=False):
         keys = [key for key in self.settings.builds if key.startswith(prefix)]
         for step in dict.fromkeys(step for key in keys for step in self.steps(key).items()):
             self.stage(*step)
+        if with_report:
+            for key in keys:  # each in a process of its own, whose peak memory it measures
+                command(self.root, "python", "stages/evaluate.py", key)
+            self.stage("report", "")
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text("utf-8")

@@ -17,9 +17,9 @@ from benchmarks.real_weights.models import MODELS, export
 from benchmarks.real_weights.speech import load, split
 from benchmarks.speed.race import decoder, race, recognizer
 from nemo2onnx.api import Model
-from nemo2onnx.errors import exit_on_error
+from nemo2onnx.core.errors import exit_on_error
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.nemo_manifest import read_manifest
 
 PARTS = ("accuracy", "speed", "long")
 TIMED_SECONDS = (3, 10, 30)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nemo2onnx.api import Model
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 from nemo2onnx.runtime.features import HOP
 from nemo2onnx.speech.clips import Clip, join_clips
 from nemo2onnx.speech.words import word_errors, words

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.speed.contenders import Entry
-from nemo2onnx.cli.export import workspace_of
-from nemo2onnx.config.adding import Source
+from nemo2onnx.pipeline.conf.adding import CheckpointSource
+from nemo2onnx.pipeline.one_model import workspace_of
 
 MODELS = {"v3": "nvidia/parakeet-tdt-0.6b-v3", "ctc": "nvidia/parakeet-ctc-0.6b"}
 
@@ -17,5 +17,5 @@ def export(model: str, speech: Path, out: Path, precisions: Sequence[str], *sett
     program = Path(sys.executable).with_name("nemo2onnx")
     options = ["--out", out, "--speech", speech, "--precision", ",".join(precisions), *(f"--set={s}" for s in settings)]
     subprocess.run([program, "export", MODELS[model], *options], check=True)
-    source = Source.parse(MODELS[model], None)
+    source = CheckpointSource.parse(MODELS[model], None)
     return {name: Entry(workspace_of(source), f"{source.key}-offline-{name}") for name in precisions}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.speech.manifest import Row, read_manifest, write_manifest
+from nemo2onnx.speech.nemo_manifest import Row, read_manifest, write_manifest
 
 
 def split(manifest: Path, for_export: Path) -> list[Clip]:

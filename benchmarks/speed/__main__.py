@@ -13,8 +13,8 @@ from benchmarks.speed.limits import limits
 from benchmarks.speed.running import cached, fallbacks, fp32, int8
 from benchmarks.speed.six_port import six_port
 from benchmarks.speed.streams import live_streams
-from nemo2onnx.config.params import read_params
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.workspace import Workspace
 
 PARTS = {part.__name__: part for part in (int8, cached, live_streams, footprint, six_port, fallbacks, fp32, limits)}
 

@@ -10,19 +10,19 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.config.params import read_params
-from nemo2onnx.config.settings import Precision
-from nemo2onnx.files import read_json
-from nemo2onnx.geometry import Geometry, Mode
-from nemo2onnx.graph.store import Weights
-from nemo2onnx.quantize.apply import quantize_weights
-from nemo2onnx.quantize.plan import Plan
-from nemo2onnx.release.bundle import Blueprint
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.geometry import Geometry, Mode
+from nemo2onnx.core.settings import Precision
+from nemo2onnx.export.assemble.blueprint import Blueprint
+from nemo2onnx.export.graph.store import Weights
+from nemo2onnx.export.quantize.apply import quantize_weights
+from nemo2onnx.export.quantize.plan import Plan
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
-from nemo2onnx.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Entry:
 
     @property
     def bundle(self) -> Path:
-        return self.workspace.artifact("bundles", self.key)
+        return self.workspace.bundle(self.key)
 
     @cached_property
     def audio(self) -> Floats:
-        return read_audio(self.workspace.artifact("speech", self.blueprint.variant.checkpoint, "gates", "long.wav"))
+        return read_audio(self.workspace.speech(self.blueprint.variant.checkpoint, "gates") / "long.wav")
 
     def stock(self, precision: Precision = "int8") -> Path:
         """Kept in the workspace, as making one takes a minute."""
@@ -60,7 +60,7 @@ class Entry:
         return folder
 
     def stock_folder(self, precision: Precision = "int8") -> Path:
-        source = read_json(self.workspace.artifact("checkpoints", self.blueprint.variant.checkpoint, "source.json"))
+        source = read_json(self.workspace.provenance(self.blueprint.variant.checkpoint))
         return self.workspace.artifact("stock", f"{self.name}-{precision}-{source['sha256'][:12]}")
 
     def stock_command(self, precision: Precision) -> list[str]:

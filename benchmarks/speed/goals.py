@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nemo2onnx.geometry import Geometry
+from nemo2onnx.core.geometry import Geometry
 
 LIVE_STREAMS = 3.0
 LOAD = 2.0

@@ -15,9 +15,9 @@ from benchmarks.speed.goals import Table
 from benchmarks.speed.race import OFFLINE_SECONDS, decoder, recognizer
 from benchmarks.speed.running import BATCH
 from benchmarks.speed.streams import is_served
-from nemo2onnx.geometry import FRAME_MS
-from nemo2onnx.graph.builder import Builder
-from nemo2onnx.graph.store import Weights
+from nemo2onnx.core.geometry import FRAME_MS
+from nemo2onnx.export.graph.builder import Builder
+from nemo2onnx.export.graph.store import Weights
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.speech.audio import SAMPLE_RATE
 

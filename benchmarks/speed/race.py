@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import sherpa_onnx
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.geometry import FRAME_MS, Geometry
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.geometry import FRAME_MS, Geometry
+from nemo2onnx.export.targets.sherpa import THREADS_SETTING
 from nemo2onnx.speech.audio import SAMPLE_RATE
-from nemo2onnx.targets.sherpa import THREADS_SETTING
 
 ROUNDS = 9
 OFFLINE_SECONDS = (2, 10, 60)

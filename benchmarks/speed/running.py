@@ -7,7 +7,7 @@ from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
 from benchmarks.speed.race import decoder, races, recognizer
-from nemo2onnx.quantize.plan import LayerPlan, Plan
+from nemo2onnx.export.quantize.plan import LayerPlan, Plan
 
 BATCH = 8
 

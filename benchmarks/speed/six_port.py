@@ -6,7 +6,7 @@ from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
 from benchmarks.speed.race import Decode, races
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 from nemo2onnx.runtime.encoder import Stepper
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.windows import Cutter

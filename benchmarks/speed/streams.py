@@ -10,7 +10,7 @@ from benchmarks.speed import goals
 from benchmarks.speed.contenders import Entry
 from benchmarks.speed.goals import Table
 from benchmarks.speed.race import decoder, recognizer
-from nemo2onnx.geometry import FRAME_MS
+from nemo2onnx.core.geometry import FRAME_MS
 from nemo2onnx.speech.audio import SAMPLE_RATE
 
 LATENCY_MS = 560

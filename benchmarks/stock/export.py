@@ -10,12 +10,12 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.config.params import read_params
-from nemo2onnx.parity.nemo_model import restore
-from nemo2onnx.targets import TARGETS
-from nemo2onnx.targets.base import Origin
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.parity.nemo_model import restore
+from nemo2onnx.export.targets import TARGETS
+from nemo2onnx.export.targets.base import Origin
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.workspace import Workspace
 
 
 def _fix_prompt(nemo: Any) -> None:

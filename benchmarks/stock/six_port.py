@@ -12,11 +12,11 @@ import onnx
 import torch
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from nemo2onnx.config.params import read_params
-from nemo2onnx.geometry import SIX_PORT_OVERLAP_MELS
-from nemo2onnx.parity.nemo_model import restore
-from nemo2onnx.targets.base import ModelFile
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.core.geometry import SIX_PORT_OVERLAP_MELS
+from nemo2onnx.export.parity.nemo_model import restore
+from nemo2onnx.export.targets.base import ModelFile
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.workspace import Workspace
 
 
 class Step(torch.nn.Module):

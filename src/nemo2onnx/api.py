@@ -15,8 +15,8 @@ from typing import IO, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nemo2onnx.errors import UserError
-from nemo2onnx.languages import AUTO
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.languages import AUTO
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import RUNTIME_ERRORS

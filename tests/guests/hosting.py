@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nemo2onnx.arrays import relative_error
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.config.params import read_params
-from nemo2onnx.files import read_json
-from nemo2onnx.release.models import model_paths
+from nemo2onnx.core.architecture import Architecture
+from nemo2onnx.core.arrays import relative_error
+from nemo2onnx.core.files import read_json
+from nemo2onnx.export.quantize.model_files import model_paths
+from nemo2onnx.export.targets import TARGETS
+from nemo2onnx.pipeline.conf.params import read_params
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.session import DTYPES, Session
 from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.speech.clips import Clip
-from nemo2onnx.targets import TARGETS
 
 GUESTS = Path(__file__).parent
 RUNTIMES = GUESTS.parents[1] / "work/runtimes"

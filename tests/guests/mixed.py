@@ -2,8 +2,8 @@
 
 import onnx
 
-from nemo2onnx.files import read_json
-from nemo2onnx.quantize.plan import LayerPlan, Plan
+from nemo2onnx.core.files import read_json
+from nemo2onnx.export.quantize.plan import LayerPlan, Plan
 
 KEY = "unified-offline-int8"
 

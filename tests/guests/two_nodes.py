@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from nemo2onnx.cluster.session import LOCAL, OBJECT_STORE_BYTES, ray_session
+from nemo2onnx.tools.ray.cluster import LOCAL, OBJECT_STORE_BYTES, ray_session
 
 os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": 1})
 with ray_session(LOCAL):

@@ -1,19 +1,20 @@
 """`nemo2onnx build`: `dvc repro` for the builds that match."""
 
-from nemo2onnx.cli.pipeline import make
-from nemo2onnx.config.builds import Extras, matching
-from nemo2onnx.config.compose import compose, without_absolute_paths
-from nemo2onnx.guard.lock import owning_workspace
-from nemo2onnx.stages.configure import configure, refuse_without_builds
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.cli.table import print_outcome
+from nemo2onnx.pipeline.building import run_builds
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, matching
+from nemo2onnx.pipeline.conf.compose import compose, without_absolute_paths
+from nemo2onnx.pipeline.configure import configure, refuse_without_builds
+from nemo2onnx.pipeline.guards.workspace_lock import owning_workspace
+from nemo2onnx.pipeline.workspace import Workspace
 
 
 @owning_workspace
 def run(workspace: Workspace, arguments: list[str]) -> None:
     overrides = without_absolute_paths([argument for argument in arguments if "=" in argument], workspace)
-    conf, extras = compose(workspace.conf, overrides), Extras.read(workspace.params)
+    conf, extras = compose(workspace.conf, overrides), ExtraBuilds.read(workspace.params)
     asked = matching(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])
     extras.requested.update(asked)
     params = configure(workspace, conf, overrides, extras)
     refuse_without_builds(params)
-    make(workspace, params, asked or list(params.builds), pack=True)
+    print_outcome(workspace, params, run_builds(workspace, params, asked or list(params.builds), pack=True), pack=True)

@@ -5,17 +5,18 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from nemo2onnx.curate.claim import recorded_settings
-from nemo2onnx.curate.journal import REPLACED
-from nemo2onnx.curate.label import ROLES, UNSUPPORTED
-from nemo2onnx.curate.output import MANIFEST
-from nemo2onnx.curate.rows import BAD_ROW, MISSING, UNREADABLE
-from nemo2onnx.curate.run import Result, curate
-from nemo2onnx.curate.settings import Settings, load_settings
-from nemo2onnx.curate.summary import table
-from nemo2onnx.curate.worker import Task
-from nemo2onnx.errors import UserError
-from nemo2onnx.languages import AUTO, is_language
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.languages import AUTO, is_language
+from nemo2onnx.pipeline.workspace import Workspace
+from nemo2onnx.tools.curate.claim import recorded_settings
+from nemo2onnx.tools.curate.journal import REPLACED
+from nemo2onnx.tools.curate.label import ROLES, UNSUPPORTED
+from nemo2onnx.tools.curate.manifest_rows import BAD_ROW, MISSING, UNREADABLE
+from nemo2onnx.tools.curate.output import MANIFEST
+from nemo2onnx.tools.curate.recipe import Settings, load_settings
+from nemo2onnx.tools.curate.run import Result, curate
+from nemo2onnx.tools.curate.summary import table
+from nemo2onnx.tools.curate.worker import Task
 
 KINDS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
 
@@ -48,10 +49,11 @@ def run(
 
 def _settings(out: Path, overrides: list[str]) -> Settings:
     """A folder that holds work goes on as it began, whatever the defaults have become."""
-    current = load_settings(Path.cwd(), overrides)
+    workspace = Workspace.around(Path.cwd())
+    current = load_settings(workspace.conf if workspace else None, overrides)
     if (recorded := recorded_settings(out)) is None:
         return current
-    settings = load_settings(Path.cwd(), overrides, recorded)
+    settings = load_settings(None, overrides, recorded)
     if settings == recorded and (
         changed := [section for section, values in current if values != dict(recorded)[section]]
     ):
@@ -75,7 +77,7 @@ def _pace(result: Result, seconds: float, on_ray: bool) -> str:
 
 def _warnings(result: Result) -> Iterator[str]:
     for bundle in result.bundles:
-        if kind := KINDS.get(bundle.manifest["source"]["kind"]):
+        if kind := KINDS.get(bundle.manifest.source.kind):
             yield f"{bundle.name} is {kind}."
     if not any(bundle.model.prompts for bundle in result.bundles):
         yield "neither bundle has language prompts, so no segment's language was checked."

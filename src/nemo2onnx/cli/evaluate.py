@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.cluster.own_process import in_own_process
-from nemo2onnx.errors import UserError, show_traceback
-from nemo2onnx.evaluate.measure import evaluate, evaluate_heard
-from nemo2onnx.evaluate.on_ray import hear_on_ray
-from nemo2onnx.evaluate.report import is_report, render
-from nemo2onnx.evaluate.results import Evaluation, Speed, Summary, printable
-from nemo2onnx.evaluate.speed import CLIP_SECONDS, race
-from nemo2onnx.files import check_output, json_text, write_output
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError, show_traceback
+from nemo2onnx.core.files import check_output, json_text, write_output
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.audio import span
-from nemo2onnx.speech.manifest import BadRow, Row, read_manifest
+from nemo2onnx.speech.nemo_manifest import BadRow, Row, read_manifest
+from nemo2onnx.tools.evaluate.measure import evaluate, evaluate_heard
+from nemo2onnx.tools.evaluate.on_ray import hear_on_ray
+from nemo2onnx.tools.evaluate.own_process import in_own_process
+from nemo2onnx.tools.evaluate.report import is_report, render
+from nemo2onnx.tools.evaluate.results import Evaluation, Speed, Summary, printable
+from nemo2onnx.tools.evaluate.speed import CLIP_SECONDS, race
 
 KINDS = {"standin": "a stand-in, so these are not a real model's figures", "twin": "a twin, so it has no error rate"}
 ROUNDS = 9

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from nemo2onnx.cli.pipeline import read_pipeline
-from nemo2onnx.cli.states import build_states
 from nemo2onnx.cli.table import build_table
-from nemo2onnx.config.builds import possible_builds
-from nemo2onnx.config.compose import compose
-from nemo2onnx.config.params import read_params
-from nemo2onnx.errors import UserError
-from nemo2onnx.guard.repair import is_lock_damaged
-from nemo2onnx.stages.configure import planned, stamps_of
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.pipeline.conf.builds import possible_builds
+from nemo2onnx.pipeline.conf.compose import compose
+from nemo2onnx.pipeline.conf.params import read_params
+from nemo2onnx.pipeline.configure import planned, stamps_of
+from nemo2onnx.pipeline.dvc.repair import is_lock_damaged
+from nemo2onnx.pipeline.dvc.repository import open_to_read
+from nemo2onnx.pipeline.dvc.states import build_states
+from nemo2onnx.pipeline.workspace import Workspace
 
 
 def run(all: bool) -> None:
@@ -23,7 +23,7 @@ def run(all: bool) -> None:
     stamps = stamps_of(workspace, params, read_only=True)
     if is_lock_damaged(workspace):
         raise UserError("dvc.lock is damaged, or a build is writing it. To mend it, run: nemo2onnx configure")
-    with read_pipeline(workspace) as repo:
+    with open_to_read(workspace) as repo:
         states = build_states(repo, workspace, params, {key: key in params.packages for key in params.builds}, stamps)
     on_request = [key for key in possible_builds(conf) if key not in states]
     print(build_table(workspace, params, states | dict.fromkeys(on_request if all else [], "on request")))

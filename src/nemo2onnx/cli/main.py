@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from nemo2onnx.errors import TRACEBACK_VARIABLE, exit_on_error
+from nemo2onnx.core.errors import TRACEBACK_VARIABLE, exit_on_error
 
 CHECKPOINT_HELP = "a Hugging Face model id, a .nemo file, or a folder in NeMo's or Transformers' format"
 SPEECH_HELP = "a NeMo manifest of speech to calibrate and gate it on"

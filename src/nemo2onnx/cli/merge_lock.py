@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nemo2onnx.sharing.lock_file import merge
+from nemo2onnx.pipeline.dvc.lock_file import merge
 
 # They run again in a moment on any machine.
 GATHERING = {"configure", "report"}

@@ -1,23 +1,35 @@
 """The builds of a workspace, a row each."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from tabulate import tabulate
 
-from nemo2onnx.config.settings import Params
-from nemo2onnx.evaluate.results import ALL, SPEEDS, Score, Speed, Summary, bundle_digest
-from nemo2onnx.files import read_json
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.settings import Params
+from nemo2onnx.pipeline.building import Outcome
+from nemo2onnx.pipeline.workspace import Workspace
+from nemo2onnx.tools.evaluate.results import ALL, Score, Speed, Summary, bundle_digest
 
 RATE = "error rate"
 COLUMNS = ("build", "state", "latency", "MB", "real-time factor", RATE, f"float {RATE}", "metric", "archive")
 
 
+def print_outcome(workspace: Workspace, params: Params, outcome: Outcome, pack: bool) -> None:
+    """Close a command that builds: print its table and where its results are, and raise any failure."""
+    print(f"\n{build_table(workspace, params, outcome.states)}\n")
+    if outcome.has_report:
+        print(f"Report: {os.path.relpath(workspace.report)}")
+    if pack and len(outcome.built) == len(outcome.states) and params.packages.keys() & outcome.built:
+        print(f"Archives and SHA256SUMS: {os.path.relpath(workspace.release)}")
+    outcome.raise_any_failure()
+
+
 def build_table(workspace: Workspace, params: Params, states: Mapping[str, str]) -> str:
     rows = []
     # Only the report's race times builds in turns. Figures taken at different times would not compare.
-    speeds = read_json(workspace.artifact(SPEEDS)) if workspace.artifact(SPEEDS).exists() else {}
+    speeds = read_json(workspace.speeds) if workspace.speeds.exists() else {}
     for key, state in states.items():
         row = {"build": key, "state": state}
         if state == "built":
@@ -38,7 +50,7 @@ def _figures(workspace: Workspace, params: Params, key: str, timed: dict[str, An
     if timed and timed["bundle"] == bundle_digest(read_json(workspace.parity(key))):
         speed = Speed(**timed)
         figures["real-time factor"] = speed.factor_text() + " slower than real time" * (speed.real_time_factor > 1)
-    if (evaluation := workspace.artifact("evaluation", f"{key}.json")).exists():
+    if (evaluation := workspace.evaluation(key)).exists():
         summary = Summary(**read_json(evaluation))
         figures["MB"] = f"{summary.megabytes:.1f} unpacked"  # unless it has an archive
         scores = {RATE: summary.scores.get(ALL), f"float {RATE}": summary.float_score}

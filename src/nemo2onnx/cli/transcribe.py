@@ -14,14 +14,14 @@ from typing import IO, cast
 from tqdm import tqdm
 
 from nemo2onnx.api import Model
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError, show_traceback
-from nemo2onnx.files import check_output, write_output
-from nemo2onnx.runtime.formats import SUBTITLES, Heard
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError, show_traceback
+from nemo2onnx.core.files import check_output, write_output
+from nemo2onnx.runtime.rendering import SUBTITLES, Heard
 from nemo2onnx.speech.audio import Source, each_channel, stream_audio
 from nemo2onnx.speech.faults import AudioFault, Report
 from nemo2onnx.speech.folders import recordings_in
-from nemo2onnx.speech.manifest import manifest_line
+from nemo2onnx.speech.nemo_manifest import manifest_line
 from nemo2onnx.speech.piped import Pipe
 from nemo2onnx.speech.progress import with_progress
 from nemo2onnx.speech.samples import Resampler

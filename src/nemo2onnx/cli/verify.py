@@ -1,93 +1,10 @@
-"""`nemo2onnx verify`: check an archive against its manifest, and run its sample.
-
-The graphs run in this package's own runtime. `example.py` is code from the archive, so it is hashed and never run.
-"""
+"""`nemo2onnx verify`: check an archive against its manifest, and run its sample."""
 
 from pathlib import Path
 
-from nemo2onnx.api import Model
-from nemo2onnx.clutter import entries_in
-from nemo2onnx.config.settings import WordBudget
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import sha256_of
-from nemo2onnx.languages import AUTO
-from nemo2onnx.release.published import Manifest, as_folder, read_published
-from nemo2onnx.release.sums import SUMS, read_sums
-from nemo2onnx.runtime.bundle import MANIFEST, cache_folder
-from nemo2onnx.speech.words import word_errors, words
-
-# The gates' widest default. Not the manifest's own limits: an archive does not get to set its test.
-SAMPLE_BUDGET = WordBudget(share=0.15, floor=3)
-NAMES_SHOWN = 3
+from nemo2onnx.tools.verification import verify
 
 
 def run(archive: Path) -> None:
-    findings = [_check_sum(archive)] if archive.is_file() else []
-    with as_folder(archive, cache_folder()) as folder:
-        present = _plain_files(folder, archive)
-        manifest = read_published(folder / MANIFEST, archive)
-        findings += [_check_files(present, manifest, archive), _check_gates(manifest, archive)]
-        findings.append(_check_sample(folder, manifest, archive))
-    if manifest.source.kind != "real":
-        findings.append("Not the real model: it was made from a stand-in or a twin. Do not ship it.")
+    findings = verify(archive)
     print(f"{archive}: OK", *findings, sep="\n  ")
-
-
-def _check_sum(archive: Path) -> str:
-    """The manifest cannot vouch for itself."""
-    sha256, listed = sha256_of(archive), read_sums(archive.with_name(SUMS)).get(archive.name)
-    if listed is None:
-        return f"SHA-256 {sha256}. No {SUMS} beside it lists it: compare that with its publisher's."
-    if listed != sha256:
-        raise UserError(f"{archive} does not have the SHA-256 that the {SUMS} beside it lists. Download both again.")
-    return f"SHA-256 {sha256}, as {SUMS} lists it."
-
-
-def _plain_files(folder: Path, archive: Path) -> dict[str, Path]:
-    entries = entries_in(folder)
-    for name, path in entries.items():
-        if path.is_symlink() or not (path.is_file() or path.is_dir()):
-            raise UserError(f"{archive} holds {name!r}, which is not a plain file.")
-    return {name: path for name, path in entries.items() if path.is_file() and name != MANIFEST}
-
-
-def _check_files(present: dict[str, Path], manifest: Manifest, archive: Path) -> str:
-    listed, needed = manifest.files, {*manifest.graphs.values(), manifest.tokens, manifest.sample.file}
-    problems = {
-        "changed": [name for name in present if name in listed and sha256_of(present[name]) != listed[name]],
-        "missing": sorted((needed | listed.keys()) - present.keys()),
-        "not listed": [name for name in present if name not in listed],
-    }
-    if found := [f"{problem}: {_some(names)}" for problem, names in problems.items() if names]:
-        raise UserError(f"{archive} does not match its manifest ({'; '.join(found)}). Download it again.")
-    return f"Its {len(listed)} files match the manifest."
-
-
-def _check_gates(manifest: Manifest, archive: Path) -> str:
-    failed = [name for name, verdict in manifest.gates.items() if verdict not in ("passed", "not applicable")]
-    passed = list(manifest.gates.values()).count("passed")
-    if failed or not passed:
-        raise UserError(f"{archive} did not pass its gates: {_some(failed) or 'it lists none'}.")
-    return f"It records {passed} gates as passed."
-
-
-def _check_sample(folder: Path, manifest: Manifest, archive: Path) -> str:
-    model, sample = Model(folder), manifest.sample
-    language = sample.language if model.bundle.model.prompts else AUTO
-    text = model.transcribe(folder / sample.file, language).text
-    if manifest.source.kind == "twin":
-        return "Its sample runs. A twin has random weights, so its text is not compared."
-    expected = sample.text if sample.heard is None else sample.heard
-    # A real model may well mishear a synthetic sample in float, and what it then writes is down to chance.
-    known = word_errors(sample.text, expected, sample.language) <= SAMPLE_BUDGET.allowed(len(words(sample.text)))
-    if manifest.source.kind == "real" and not known:
-        return f"Its sample runs, and gives {text!r}. NeMo mishears it too, so its text is not compared."
-    count, errors = len(words(expected, sample.language)), word_errors(expected, text, sample.language)
-    if errors > SAMPLE_BUDGET.allowed(count) or (count and not text):
-        raise UserError(f"{archive} mishears its sample: {text!r}\nExpected: {expected!r}")
-    return f"Its sample gives {text!r}: {errors} word errors in {count}."
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:NAMES_SHOWN])) + more

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.windows import Window
 

@@ -3,7 +3,7 @@
 import kaldi_native_fbank as knf
 import numpy as np
 
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 from nemo2onnx.speech.audio import SAMPLE_RATE
 
 HOP = 160

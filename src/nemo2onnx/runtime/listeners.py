@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.geometry import DROPPED_FRAMES, FRAME_MS
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.geometry import DROPPED_FRAMES, FRAME_MS
 from nemo2onnx.runtime.encoder import Stepper
 from nemo2onnx.runtime.pieces import PieceListener, Token
 from nemo2onnx.runtime.recognizer import Recognizer

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.geometry import Geometry
+from nemo2onnx.core.architecture import Architecture
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.geometry import Geometry
 from nemo2onnx.runtime.encoder import encode_batch
 from nemo2onnx.runtime.search import Heads, search, text_of
 from nemo2onnx.runtime.session import Session

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from nemo2onnx.arrays import Array, Floats
-from nemo2onnx.checkpoint.architecture import MAX_SYMBOLS, Architecture
+from nemo2onnx.core.architecture import MAX_SYMBOLS, Architecture
+from nemo2onnx.core.arrays import Array, Floats
 from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.spelling import spoken_text
 

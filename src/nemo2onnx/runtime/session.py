@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as bindings
 
-from nemo2onnx.arrays import Array
+from nemo2onnx.core.arrays import Array
 
 DTYPES = {"tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(int64)": np.int64}
 # They share no base class.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from nemo2onnx.checkpoint.architecture import END_OF_TURN
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.architecture import END_OF_TURN
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.runtime.listeners import listener
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.search import LANGUAGE_TAG

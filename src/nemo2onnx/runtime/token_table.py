@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
 
 BLANK = "<blk>"
 

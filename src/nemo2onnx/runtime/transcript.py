@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import regex
 
-from nemo2onnx.checkpoint.architecture import END_OF_TURN
-from nemo2onnx.geometry import FRAME_MS
+from nemo2onnx.core.architecture import END_OF_TURN
+from nemo2onnx.core.geometry import FRAME_MS
 from nemo2onnx.runtime.boundaries import word_starts
 from nemo2onnx.runtime.search import LANGUAGE_TAG
 from nemo2onnx.runtime.spelling import spelled, spoken_text

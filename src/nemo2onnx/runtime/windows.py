@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.geometry import SUBSAMPLING, Geometry
-from nemo2onnx.languages import AUTO
+from nemo2onnx.core.architecture import Architecture
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.geometry import SUBSAMPLING, Geometry
+from nemo2onnx.core.languages import AUTO
 from nemo2onnx.runtime.features import HOP, log_mel
 from nemo2onnx.speech.audio import SAMPLE_RATE
 

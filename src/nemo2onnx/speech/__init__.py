@@ -1,1 +1,1 @@
-"""The speech that calibration and the gates run on."""
+"""Reading audio files and NeMo manifests, and scoring transcripts."""

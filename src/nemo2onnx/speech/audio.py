@@ -13,8 +13,8 @@ import av
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.channels import Mixer
 from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.headers import is_chained_ogg, length_against_header

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 
 MEMORY_SECONDS = 2
 # The power of the channels' sum over the sum of their powers is 1 for unrelated channels, and 0 for opposite ones.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.languages import AUTO
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.languages import AUTO
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
-from nemo2onnx.speech.manifest import MODEL_LABELLED, manifest_line, read_manifest
+from nemo2onnx.speech.nemo_manifest import MODEL_LABELLED, manifest_line, read_manifest
 
 
 @dataclass(frozen=True, eq=False)

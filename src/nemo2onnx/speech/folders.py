@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.errors import UserError
 
 SUFFIXES = frozenset(
     """3gp aac ac3 aif aifc aiff amr ape au avi awb caf flac flv gsm m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts

@@ -10,8 +10,8 @@ from typing import IO, Any
 import av
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.headers import is_finished_wav
 from nemo2onnx.speech.samples import PCM_SCALE
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tqdm import tqdm
 
-from nemo2onnx.arrays import Floats
+from nemo2onnx.core.arrays import Floats
 from nemo2onnx.speech.audio import SAMPLE_RATE
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.audio import ROUNDING_SECONDS, span, stream_audio
 from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.samples import SAMPLE_RATE

@@ -4,8 +4,8 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError
 
 SAMPLE_RATE = 16000
 PCM_SCALE = 32768

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import av
 import numpy as np
 
-from nemo2onnx.arrays import Floats
-from nemo2onnx.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.faults import AudioFault
 from nemo2onnx.speech.samples import HIGHEST_RATE, LOWEST_RATE, flaw_of
 

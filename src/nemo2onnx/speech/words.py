@@ -9,7 +9,7 @@ from typing import Literal
 import regex
 from kaldialign import edit_distance
 
-from nemo2onnx.languages import AUTO, is_language, language_code, script_of
+from nemo2onnx.core.languages import AUTO, is_language, language_code, script_of
 
 UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tibetan}\p{Han}\p{Hiragana}\p{Katakana}\u30fc]")
 # Korean has spaces, but writers differ on where they go, so it is scored by the character too.

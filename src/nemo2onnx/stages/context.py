@@ -5,13 +5,14 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from nemo2onnx.checkpoint.architecture import Architecture
-from nemo2onnx.checkpoint.contexts import check_geometry
-from nemo2onnx.config.params import conf_key
-from nemo2onnx.config.settings import Params, Variant
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import read_json
-from nemo2onnx.workspace import Workspace
+from nemo2onnx.core.architecture import Architecture
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json
+from nemo2onnx.core.settings import Params, Variant
+from nemo2onnx.export.checkpoint.contexts import check_geometry
+from nemo2onnx.pipeline.conf.params import conf_key
+from nemo2onnx.pipeline.workspace import Workspace
+from nemo2onnx.runtime.manifest import Provenance
 
 # How `nemo2onnx export` tells its stages the command that the user gave.
 EXPORT_VARIABLE = "NEMO2ONNX_EXPORT_COMMAND"
@@ -25,7 +26,7 @@ class Context:
     scratch: Path
 
     def architecture(self, checkpoint: str) -> Architecture:
-        return Architecture(**read_json(self.workspace.artifact("architectures", checkpoint, "architecture.json")))
+        return Architecture(**read_json(self.workspace.architecture(checkpoint)))
 
     def command_with(self, override: str) -> str:
         """The command that makes this build again with one more Hydra override, and how to make that last."""
@@ -35,12 +36,12 @@ class Context:
         setting, _, value = override.lstrip("+").partition("=")
         return f"{command}\nThat lasts for one command. To keep it, set {conf_key(setting.split('.'))} to {value}."
 
-    def source(self, checkpoint: str) -> dict[str, str]:
+    def provenance(self, checkpoint: str) -> Provenance:
         """Where the checkpoint came from, as an archive's manifest records it."""
-        return dict(read_json(self.workspace.artifact("checkpoints", checkpoint, "source.json")))
+        return Provenance(**read_json(self.workspace.provenance(checkpoint)))
 
     def scores(self, checkpoint: str) -> list[float]:
-        return list(read_json(self.workspace.artifact("architectures", checkpoint, "scores.json")))
+        return list(read_json(self.workspace.hotword_scores(checkpoint)))
 
     def checked_variant(self, key: str) -> tuple[Variant, Architecture]:
         variant = self.params.variants[key]

@@ -3,20 +3,25 @@
 import shutil
 from pathlib import Path
 
-from nemo2onnx.checkpoint import forms
-from nemo2onnx.checkpoint.describe import describe
-from nemo2onnx.checkpoint.download import NotFound, fetch_from_hub
-from nemo2onnx.checkpoint.hub import fetch_checkpoint
-from nemo2onnx.config.params import conf_key
-from nemo2onnx.config.settings import Hub
-from nemo2onnx.files import link_or_copy, write_json, write_text
-from nemo2onnx.heavy_imports import import_nemo
+from nemo2onnx.core.files import created, link_or_copy, write_json, write_text
+from nemo2onnx.core.heavy_imports import import_nemo
+from nemo2onnx.core.settings import Hub
+from nemo2onnx.export.checkpoint import forms
+from nemo2onnx.export.checkpoint.describe import describe
+from nemo2onnx.export.checkpoint.fetch import NotFound, fetch_from_hub
+from nemo2onnx.export.checkpoint.hub import fetch_checkpoint
+from nemo2onnx.pipeline.conf.params import conf_key
+from nemo2onnx.runtime.manifest import Provenance
 from nemo2onnx.stages.context import Context
+from nemo2onnx.standins import standin_file
 
 
 def run(context: Context) -> None:
     checkpoint = context.params.checkpoints[context.key]
-    folder, nemo_file = context.workspace.output("checkpoints", context.key), context.workspace.nemo_file(context.key)
+    folder, nemo_file = (
+        created(context.workspace.output_of("download", context.key)),
+        context.workspace.nemo_file(context.key),
+    )
     if checkpoint.file:
         source = forms.locate(context.workspace.path(checkpoint.file))
     elif checkpoint.kind == "real":
@@ -37,14 +42,15 @@ def run(context: Context) -> None:
     sha256, hub = forms.weights_sha256(source), checkpoint.hub
     origin = {}
     if hub and (hub.sha256.lower() == sha256 if hub.sha256 else not checkpoint.file and checkpoint.kind == "real"):
-        origin = hub.model_dump()
+        origin = hub.model_dump(exclude={"sha256"})
         if not hub.sha256:
             setting = conf_key(["checkpoints", context.key])
             print(f"{hub.repo} is not pinned. To pin it, set hub.sha256: {sha256} in {setting}.")
     elif hub and checkpoint.kind == "real":
         origin = {"derived_from": hub.repo}
         print(f"{checkpoint.file} is not the pinned file of {hub.repo}. Its archives will say that it is derived.")
-    write_json(folder / "source.json", {"name": checkpoint.name, "kind": checkpoint.kind, **origin, "sha256": sha256})
+    provenance = Provenance(name=checkpoint.name, kind=checkpoint.kind, sha256=sha256, **origin)
+    write_json(context.workspace.provenance(context.key), provenance.as_json())
 
 
 def _bring_in(context: Context, source: Path, nemo_file: Path) -> None:
@@ -60,7 +66,7 @@ def _bring_in(context: Context, source: Path, nemo_file: Path) -> None:
 
 
 def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...]) -> Path:
-    downloads, setting = context.workspace.artifact("downloads"), conf_key(["checkpoints", context.key])
+    downloads, setting = context.workspace.downloads, conf_key(["checkpoints", context.key])
     advice = f"Or get {hub.filename} another way, and give its path as `file` in {setting}."
     repin = f"If you trust it, put that hash, without `sha256:`, as hub.sha256 in {setting}."
     source = fetch_checkpoint(hub, downloads, advice, repin)
@@ -81,4 +87,4 @@ def _substitute(family: str, kind: str, nemo_file: Path) -> None:
 
         write_twin(family, nemo_file)
     else:
-        shutil.copyfile(Path(__file__).parents[1] / "standins" / "data" / f"{family}.nemo", nemo_file)
+        shutil.copyfile(standin_file(family), nemo_file)

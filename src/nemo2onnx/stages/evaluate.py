@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from nemo2onnx.calibrate.understood import unknown_languages
-from nemo2onnx.evaluate.measure import evaluate
-from nemo2onnx.evaluate.results import UNKNOWN_LANGUAGE, ClipResult, Evaluation, Score, scores
-from nemo2onnx.files import read_json, without_symlinks, write_json
-from nemo2onnx.languages import language_code
+from nemo2onnx.core.files import read_json, without_symlinks, write_json
+from nemo2onnx.core.languages import language_code
+from nemo2onnx.export.calibrate.understood import unknown_languages
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.runtime.stream import transcribe_clip
 from nemo2onnx.speech.clips import read_clips
-from nemo2onnx.speech.manifest import read_manifest
+from nemo2onnx.speech.nemo_manifest import read_manifest
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
+from nemo2onnx.tools.evaluate.measure import evaluate
+from nemo2onnx.tools.evaluate.results import UNKNOWN_LANGUAGE, ClipResult, Evaluation, Score, scores
 
 SOURCES = {"shipped": "the shipped synthetic clips", "librispeech": "LibriSpeech dev-clean"}
 
@@ -21,21 +21,21 @@ def run(context: Context) -> None:
     workspace, key = context.workspace, context.key
     build = context.params.builds[key]
     source = context.params.speech_of(build.checkpoint).source
-    folder = workspace.artifact("speech", build.checkpoint, "evaluation")
+    folder = workspace.speech(build.checkpoint, "evaluation")
     rows = read_manifest(folder / "manifest.jsonl")
     speech = SOURCES.get(source, Path(source).name)
     if any(row.path.name.startswith("fleurs-") for row in rows):
         speech += " and FLEURS dev"
     elif source != "shipped" and any(not row.path.name.startswith("speech-") for row in rows):
         speech += " with shipped synthetic clips in other languages"
-    bundle = without_symlinks(workspace.artifact("bundles", key), context.scratch)
+    bundle = without_symlinks(workspace.bundle(key), context.scratch)
     evaluation = evaluate(bundle, rows, speech, threads=1)
     if evaluation.summary.scores:  # a twin has none
         _add_float_score(context, evaluation, folder)
-    # Transcripts may be private, so they stay out of the metrics, which Git tracks.
-    write_json(workspace.artifact("evaluation", f"{key}.json"), evaluation.summary.model_dump())
+    # Transcripts may be private, so they stay out of the summary, which Git tracks.
+    write_json(workspace.evaluation(key), evaluation.summary.model_dump())
     details = {"files": read_json(workspace.parity(key))["files"], "evaluation": evaluation.model_dump()}
-    write_json(workspace.artifact("evaluation", f"{key}.clips.json"), details)
+    write_json(workspace.evaluated_clips(key), details)
 
 
 def _add_float_score(context: Context, evaluation: Evaluation, speech: Path) -> None:

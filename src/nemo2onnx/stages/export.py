@@ -1,14 +1,14 @@
 """Write a variant's float graphs, which refer to the checkpoint's weights, and its token tables."""
 
-from nemo2onnx.files import write_text
-from nemo2onnx.graph.store import Weights
+from nemo2onnx.core.files import created, write_text
+from nemo2onnx.export.graph.store import Weights
+from nemo2onnx.export.targets import TARGETS
 from nemo2onnx.stages.context import Context
-from nemo2onnx.targets import TARGETS
 
 
 def run(context: Context) -> None:
     variant, model = context.checked_variant(context.key)
-    target, folder = TARGETS[variant.target], context.workspace.output("export", context.key)
+    target, folder = TARGETS[variant.target], created(context.workspace.output_of("export", context.key))
     weights = Weights(context.workspace.weights(variant.checkpoint, "fp32"))
     for name, graph in target.graphs(model, weights, variant.geometry).items():
         (folder / f"{name}.onnx").write_bytes(graph.SerializeToString())

@@ -1,26 +1,40 @@
 """Pack a bundle, if it is the very one that passed its gates."""
 
 from pathlib import Path
+from typing import Any
 
-from nemo2onnx.clutter import files_in
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import json_text, read_json
-from nemo2onnx.release.archive import write_archive
-from nemo2onnx.release.listing import record_archive
-from nemo2onnx.release.manifest import complete_manifest, file_hashes
-from nemo2onnx.runtime.bundle import MANIFEST
+from nemo2onnx.core.clutter import files_in
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import file_hashes, read_json
+from nemo2onnx.export.pack.archive import write_archive
+from nemo2onnx.pipeline.release_folder import record_archive
+from nemo2onnx.pipeline.stamps.code import LIBRARIES, library_version
+from nemo2onnx.runtime.manifest import MANIFEST, LanguageCoverage, Manifest
 from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
     workspace, name = context.workspace, context.params.builds[context.key].archive
-    bundle, parity = workspace.artifact("bundles", context.key), read_json(workspace.parity(context.key))
+    bundle, parity = workspace.bundle(context.key), read_json(workspace.parity(context.key))
     if not parity["passed"] or parity["files"] != file_hashes(bundle):
         raise UserError(
             f"These files of {context.key} have not passed their gates. Run: dvc repro package@{context.key}"
         )
-    manifest = json_text(complete_manifest(read_json(bundle / MANIFEST), parity)).encode()
-    workspace.output("release")
-    files: dict[str, Path | bytes] = {**files_in(bundle), MANIFEST: manifest}
+    manifest = _completed(Manifest.read(bundle / MANIFEST, bundle), parity)
+    files: dict[str, Path | bytes] = {**files_in(bundle), MANIFEST: manifest.text().encode()}
     sha256 = write_archive(files, name, workspace.archive(name), workspace.artifact("blocks"), context.scratch)
     record_archive(workspace, context.params, context.key, sha256)
+
+
+def _completed(draft: Manifest, parity: dict[str, Any]) -> Manifest:
+    """Add to the draft what the bundle has passed, and with which libraries."""
+    return draft.model_copy(
+        update={
+            "sample": draft.sample.model_copy(update={"heard": parity["nemo_sample_text"]}),
+            "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
+            "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
+            "gates": {name: check["verdict"] for name, check in parity["checks"].items()},
+            "languages": LanguageCoverage(**parity["languages"]),
+            "thresholds": parity["thresholds"],
+        }
+    )

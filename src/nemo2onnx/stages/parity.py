@@ -3,28 +3,28 @@
 import sys
 from pathlib import Path
 
-from nemo2onnx.checks import failures
-from nemo2onnx.errors import UserError
-from nemo2onnx.files import json_text, without_symlinks, write_text
-from nemo2onnx.parity.advice import advice
-from nemo2onnx.parity.cases import cases
-from nemo2onnx.parity.gates import run_gates
-from nemo2onnx.parity.subject import Subject
-from nemo2onnx.release.listing import refresh_listing
-from nemo2onnx.release.manifest import file_hashes
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import file_hashes, json_text, without_symlinks, write_text
+from nemo2onnx.core.installation import PACKAGE
+from nemo2onnx.export.calibrate.checks import failures
+from nemo2onnx.export.parity.advice import advice
+from nemo2onnx.export.parity.candidate import Candidate
+from nemo2onnx.export.parity.cases import cases
+from nemo2onnx.export.parity.gates import run_gates
+from nemo2onnx.pipeline.release_folder import refresh_listing
+from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.clips import read_clips
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.metadata import read_blueprint
-from nemo2onnx.workspace import PACKAGE, Workspace
 
 
-def read_subject(context: Context) -> Subject:
+def read_candidate(context: Context) -> Candidate:
     workspace, params, blueprint = context.workspace, context.params, read_blueprint(context)
-    speech = workspace.artifact("speech", blueprint.variant.checkpoint, "gates")
-    return Subject(
+    speech = workspace.speech(blueprint.variant.checkpoint, "gates")
+    return Candidate(
         blueprint=blueprint,
-        bundle=without_symlinks(workspace.artifact("bundles", context.key), context.scratch),
-        reference=workspace.artifact("reference", params.builds[context.key].variant),
+        bundle=without_symlinks(workspace.bundle(context.key), context.scratch),
+        reference=workspace.output_of("reference", params.builds[context.key].variant),
         speech=speech,
         all_cases=cases(read_clips(speech), blueprint.model, blueprint.geometry),
         has_real_speech=params.speech_of(blueprint.variant.checkpoint).source != "shipped",
@@ -44,9 +44,9 @@ def _write_report(workspace: Workspace, path: Path, report: dict[str, object]) -
 
 
 def run(context: Context) -> None:
-    workspace, params, subject = context.workspace, context.params, read_subject(context)
-    blueprint, report = subject.blueprint, workspace.parity(context.key)
-    findings = run_gates(subject)
+    workspace, params, candidate = context.workspace, context.params, read_candidate(context)
+    blueprint, report = candidate.blueprint, workspace.parity(context.key)
+    findings = run_gates(candidate)
     failed = failures(findings.checks)
     _write_report(
         workspace,
@@ -56,10 +56,10 @@ def run(context: Context) -> None:
             "checkpoint": blueprint.checkpoint.kind,
             **({"archive": params.builds[context.key].archive, "diagnosis": findings.diagnosis} if failed else {}),
             **findings.observations,
-            "nemo_sample_text": subject.nemo_text(subject.sample) if subject.has_text else None,
+            "nemo_sample_text": candidate.nemo_text(candidate.sample) if candidate.has_text else None,
             "checks": {check.name: check.record() for check in findings.checks},
             "thresholds": params.gates.model_dump(),
-            "files": file_hashes(subject.bundle),
+            "files": file_hashes(candidate.bundle),
         },
     )
     if failed:
@@ -71,7 +71,7 @@ def run(context: Context) -> None:
             f"{advice(failed[0], blueprint, context.command_with)}\n"
             f"The diagnosis, which holds none of your audio or transcripts: {report}"
         )
-    if blueprint.checkpoint.kind == "real" and not subject.has_real_speech:
+    if blueprint.checkpoint.kind == "real" and not candidate.has_real_speech:
         print("The shipped speech is synthetic, so this build's manifest records no language as tested.")
     if findings.observations["slower_than_real_time"]:
         print(f"Slower than real time on one thread here: {findings.observations['real_time_factor']:.2f}")

@@ -1,16 +1,16 @@
-"""Time the builds against one another, and gather them on one page, and in one table for `dvc plots`."""
+"""Time the builds against one another, and gather them on one page, and in DVC's metrics and plots."""
 
 import csv
 import io
 
-from nemo2onnx.evaluate.report import render
-from nemo2onnx.evaluate.results import ALL, SPEEDS, Evaluation, bundle_digest
-from nemo2onnx.evaluate.speed import race
-from nemo2onnx.files import read_json, sha256_of, without_symlinks, write_json, write_text
-from nemo2onnx.runtime.bundle import MANIFEST
+from nemo2onnx.core.files import created, read_json, sha256_of, without_symlinks, write_json, write_text
+from nemo2onnx.runtime.manifest import MANIFEST, Manifest
 from nemo2onnx.speech.audio import read_audio
-from nemo2onnx.speech.sources import SHIPPED
+from nemo2onnx.speech.shipped import SHIPPED
 from nemo2onnx.stages.context import Context
+from nemo2onnx.tools.evaluate.report import render
+from nemo2onnx.tools.evaluate.results import ALL, Evaluation, Speed, Summary, bundle_digest
+from nemo2onnx.tools.evaluate.speed import race
 
 COLUMNS = ("precision", "latency_ms", "real_time_factor", "live_streams", "megabytes", "peak_megabytes")
 SPREAD = ("real_time_factor_low", "real_time_factor_high")
@@ -21,16 +21,19 @@ def run(context: Context) -> None:
     gates = {key: read_json(workspace.parity(key)) for key in context.params.builds if _is_current(context, key)}
     evaluations = {}
     for key, report in gates.items():
-        path = workspace.artifact("evaluation", f"{key}.clips.json")
+        path = workspace.evaluated_clips(key)
         # Not the figures of an earlier bundle, or of one that fails now.
         if report["passed"] and path.exists() and (details := read_json(path))["files"] == report["files"]:
             evaluations[key] = Evaluation(**details["evaluation"])
-    bundles = {key: without_symlinks(workspace.artifact("bundles", key), context.scratch) for key in evaluations}
+    bundles = {key: without_symlinks(workspace.bundle(key), context.scratch) for key in evaluations}
     # Checkpoints may have speech of their own, and a race needs the same for all.
     speeds = race(bundles, read_audio(SHIPPED / "sample.flac"), threads=1)
     timed = {key: {**speed.model_dump(), "bundle": bundle_digest(gates[key])} for key, speed in speeds.items()}
-    write_json(workspace.artifact(SPEEDS), timed)
-    write_text(workspace.artifact("report.html"), render(evaluations, speeds, gates, context.params.profile))
+    write_json(workspace.speeds, timed)
+    write_text(workspace.report, render(evaluations, speeds, gates, context.params.profile))
+    created(workspace.metrics)
+    for key, evaluation in evaluations.items():
+        write_json(workspace.metrics / f"{key}.json", _headline_metrics(evaluation.summary, speeds[key]))
 
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
@@ -39,21 +42,32 @@ def run(context: Context) -> None:
         score, figures = evaluation.summary.scores.get(ALL), dict(evaluation.summary) | dict(speeds[key])
         rate, measures, metric = (score.rate, score.measures, score.metric) if score else (None, None, None)
         writer.writerow([key, rate, *map(figures.get, COLUMNS), measures, metric, *map(figures.get, SPREAD)])
-    write_text(workspace.artifact("builds.csv"), table.getvalue())
+    write_text(workspace.plot_table, table.getvalue())
 
 
 def _is_current(context: Context, key: str) -> bool:
     """After a failure upstream, a build's last results may be of another checkpoint or context."""
-    workspace, build = context.workspace, context.params.builds[key]
-    manifest, source = (
-        workspace.artifact("bundles", key, MANIFEST),
-        workspace.artifact("checkpoints", build.checkpoint, "source.json"),
-    )
-    if not all(path.exists() for path in (workspace.parity(key), manifest, source)):
+    workspace = context.workspace
+    build = context.params.builds[key]
+    file = workspace.bundle(key) / MANIFEST
+    if not all(path.exists() for path in (workspace.parity(key), file, workspace.provenance(build.checkpoint))):
         return False
-    made = read_json(manifest)
+    manifest = Manifest.read(file, file.parent)
     return bool(
-        made["source"] == read_json(source)
-        and tuple(made["settings"]["context"]) == context.params.variants[build.variant].context
-        and read_json(workspace.parity(key))["files"][MANIFEST] == sha256_of(manifest)
+        manifest.source == context.provenance(build.checkpoint)
+        and manifest.settings.context == context.params.variants[build.variant].context
+        and read_json(workspace.parity(key))["files"][MANIFEST] == sha256_of(file)
     )
+
+
+def _headline_metrics(summary: Summary, speed: Speed) -> dict[str, float]:
+    """Choose the few figures that DVC's own tables show. They give a column to each."""
+    score = summary.scores.get(ALL)
+    figures = {
+        "error_rate": score.rate if score else None,
+        "float_error_rate": summary.float_score.rate if summary.float_score else None,
+        "real_time_factor": speed.real_time_factor,
+        "latency_ms": summary.latency_ms,
+        "megabytes": summary.megabytes,
+    }
+    return {name: round(figure, 4) for name, figure in figures.items() if figure is not None}

@@ -14,7 +14,7 @@ import yaml
 from nemo.core.classes.common import Serialization
 from omegaconf import OmegaConf
 
-from nemo2onnx.standins.archive import write_nemo
+from nemo2onnx.standins.packing import write_nemo
 from nemo2onnx.standins.tokenizer import SPECIAL_PIECES, invented_words, scored_pieces, train_tokenizer
 
 FAMILIES = tuple(SPECIAL_PIECES)

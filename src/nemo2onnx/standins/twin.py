@@ -13,9 +13,9 @@ import soundfile
 import torch
 from torch import Tensor
 
-from nemo2onnx.standins.archive import write_nemo
-from nemo2onnx.standins.clips import SHIPPED
+from nemo2onnx.speech.shipped import SHIPPED
 from nemo2onnx.standins.model import Network, random_model
+from nemo2onnx.standins.packing import write_nemo
 
 TOKENS_PER_FRAME = 0.4  # at most five a second
 EVEN_UNITS, ODD_UNITS = slice(0, 64), slice(64, 128)  # of the joint's hidden layer

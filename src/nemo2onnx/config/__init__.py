@@ -1,1 +1,0 @@
-"""From `conf/` to frozen, typed settings, and from those to `params.yaml`."""

@@ -1,0 +1,74 @@
+"""Read tar archives that may unpack to far more than their size suggests."""
+
+import lzma
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from nemo2onnx.core.errors import UserError
+
+MOST_MEMBERS = 1000
+MOST_HEADER_BYTES, MOST_PADDING_BYTES = 64 << 10, 4 << 20
+# Weights hardly compress. Up to the allowance, anything may.
+MOST_EXPANSION, EXPANSION_ALLOWANCE = 100, 128 << 20
+
+
+@contextmanager
+def open_tar(path: Path, most_bytes: int) -> Iterator[tuple[tarfile.TarFile, Iterator[tarfile.TarInfo]]]:
+    """The archive, and its members for as long as they keep to the limits. Damage of any kind is a `TarError`."""
+    limit = min(most_bytes, EXPANSION_ALLOWANCE + MOST_EXPANSION * path.stat().st_size)
+    try:
+        with _ShortHeaders.open(path) as archive:
+            yield archive, _members(archive, path, limit)
+    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        if getattr(error, "errno", None):  # the system's failure; gzip's and bzip2's have no number
+            raise
+        raise tarfile.ReadError(str(error)) from error
+
+
+def _members(archive: tarfile.TarFile, path: Path, limit: int) -> Iterator[tarfile.TarInfo]:
+    size = 0
+    for count, member in enumerate(archive, 1):
+        size += member.size
+        if max(size, archive.offset) > limit:
+            raise UserError(f"{path} unpacks to more than {limit:,} bytes, the limit for a file of its size.")
+        if count > MOST_MEMBERS:
+            raise UserError(f"{path} holds more than the limit of {MOST_MEMBERS} files.")
+        yield member
+    # tarfile stops at the last member, and the checksum of a compressed stream comes after that.
+    if archive.fileobj and len(archive.fileobj.read(MOST_PADDING_BYTES)) == MOST_PADDING_BYTES:
+        raise tarfile.ReadError("it goes on after its last member")
+
+
+class _ShortHeaders(tarfile.TarFile):
+    """tarfile reads a long name or an extended header into memory, whatever its size."""
+
+    fileobj: Any
+
+    def next(self) -> tarfile.TarInfo | None:
+        file, self.fileobj = self.fileobj, _Rationed(self.fileobj)
+        try:
+            if (member := super().next()) is None and any(self.fileobj.last):
+                raise ValueError  # tarfile takes a bad header for the archive's end
+            return member
+        except ValueError as error:
+            raise tarfile.ReadError("a header is malformed") from error
+        finally:
+            self.fileobj = file
+
+
+class _Rationed:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.seek, self.tell, self._file, self._left = file.seek, file.tell, file, MOST_HEADER_BYTES
+        self.last = b""
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= self._left:
+            raise tarfile.ReadError(f"a header is longer than {MOST_HEADER_BYTES:,} bytes")
+        self._left -= size
+        data = self._file.read(size)
+        self.last = data if size == tarfile.BLOCKSIZE else b""
+        return data

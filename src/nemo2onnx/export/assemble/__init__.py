@@ -1,0 +1,1 @@
+"""Put a build's model files, README and example together as a bundle."""

@@ -1,0 +1,1 @@
+"""Pack a bundle as an archive whose bytes are the same on every rebuild."""

@@ -1,0 +1,87 @@
+"""Gates that compare a quantized build with the float graphs, on the same features."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from nemo2onnx.export.calibrate.checks import Check, compare_frames, compare_heads, compare_texts
+from nemo2onnx.export.calibrate.replay import decisions_of, disagreement
+from nemo2onnx.export.parity.candidate import Candidate, Outputs
+from nemo2onnx.export.parity.output_layers import output_layers
+from nemo2onnx.export.quantize.apply import part_names
+from nemo2onnx.export.quantize.formats import FORMATS
+from nemo2onnx.runtime.search import Heads, search, text_of
+
+FLOAT16_SMALLEST = 2.0**-24
+
+
+def stored_weights(candidate: Candidate, paths: Mapping[str, Path]) -> Check:
+    """Decode every weight in the packed files. A budget on outputs has slack for a real model; this has none."""
+    blueprint, worst = candidate.blueprint, (0.0, "")
+    assert blueprint.plan is not None
+    for graph, file in blueprint.model_files(blueprint.precision).items():
+        packed = {tensor.name: tensor for tensor in onnx.load(paths[graph]).graph.initializer}
+        layers = blueprint.plan.layers[file.precision]
+        for tensor in blueprint.graphs[graph].graph.initializer:
+            name, layer = tensor.name, layers.get(tensor.name)
+            exact = blueprint.weights[name] if tensor.external_data else numpy_helper.to_array(tensor)
+            if layer is None or layer.format == "float32":
+                same = name in packed and np.array_equal(numpy_helper.to_array(packed[name]), exact)
+                worst = max(worst, (0.0 if same else math.inf, name))
+                continue
+            form, names = FORMATS[layer.format], part_names(name, layer, file.precision)
+            exact = exact * layer.channel_gains(len(exact))[:, None]
+            decoded = form.decode({part: numpy_helper.to_array(packed[stored]) for part, stored in names.items()})
+            allowed = form.tolerance * np.abs(exact).max() + FLOAT16_SMALLEST
+            worst = max(
+                worst, (float(np.nan_to_num(np.abs(decoded[: len(exact)] - exact).max() / allowed, nan=np.inf)), name)
+            )
+    note = f"{worst[1]} differs from the checkpoint's by more than rounding" if worst[0] > 1 else ""
+    return Check(f"{blueprint.precision} weights", 1, worst[0], note=note)
+
+
+def quantized_graphs(candidate: Candidate, exact: Outputs, quantized: Outputs) -> Iterator[Check]:
+    blueprint = candidate.blueprint
+    precision, limits = blueprint.precision, candidate.gates.quantized(blueprint.precision)
+    # Silence has next to nothing to be relative to, so it counts only if it breaks the arithmetic.
+    states = {
+        case.clip.name: quantized.states[case.clip.name]
+        for case in candidate.cases
+        if case.clip.text or not np.isfinite(quantized.states[case.clip.name]).all()
+    }
+    yield from compare_frames(f"{precision} encoder", states, exact.states, limits)
+    if blueprint.model.has_output_layers:
+        yield output_layers(candidate, quantized)
+
+    small = [*blueprint.model_files(precision).values()][-1].precision
+    small_limits = candidate.gates.quantized(small)
+    if quantized.exercised and exact.exercised:
+        tokens = blueprint.model.blank + 1
+        yield from compare_heads(small, quantized.exercised, exact.exercised, tokens, small_limits.heads)
+
+    fixed = ["fp16 text, decoder held fixed"] if precision == "fp16" and not blueprint.model.is_ctc else []
+    if not candidate.has_text:
+        yield from map(Check.needs_text, [f"{precision} text", *fixed])
+        return
+    names = [clip.name for clip in candidate.whole_clips]
+
+    def gap(heads: Heads, name: str) -> float:
+        return disagreement(heads, quantized.new_frames[name], decisions_of(exact.heads, exact.new_frames[name]))
+
+    coarser, heard = max(limits, small_limits, key=lambda gates: gates.near_tie), dict(quantized.texts)
+    for name in names:  # a clip that differs only at near-ties is excused, but never one that was emptied
+        if heard[name] and heard[name] != exact.texts[name] and gap(quantized.heads, name) <= coarser.near_tie:
+            heard[name] = exact.texts[name]
+    yield compare_texts(f"{precision} text", candidate.whole_clips, exact.texts, heard, coarser.words)
+    for check in fixed:
+        texts = {name: [_text(exact.heads, side, name) for side in (exact, quantized)] for name in names}
+        gaps = {name: 0.0 if ours == theirs else gap(exact.heads, name) for name, (theirs, ours) in texts.items()}
+        yield Check.worst(check, limits.near_tie, gaps)
+
+
+def _text(heads: Heads, outputs: Outputs, name: str) -> str:
+    return text_of(search(heads, outputs.new_frames[name]), heads.model)

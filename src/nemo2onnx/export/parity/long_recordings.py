@@ -1,0 +1,46 @@
+"""The gate that a long recording loses no words: clips joined end to end against the same clips one by one."""
+
+import math
+from itertools import accumulate
+
+from tqdm import tqdm
+
+from nemo2onnx.export.calibrate.checks import Check, added_errors
+from nemo2onnx.export.calibrate.understood import refuse_unknown_speech
+from nemo2onnx.export.parity.candidate import Candidate
+from nemo2onnx.runtime.recognizer import Recognizer
+from nemo2onnx.runtime.stream import transcribe_clip
+from nemo2onnx.speech.clips import join_clips, read_clips
+from nemo2onnx.speech.words import words
+
+LONG_RECORDINGS = "long recordings"
+PAUSES = (0, 1, 0.3)  # seconds between the clips, in turn
+LEAST_SECONDS = 60  # and all that a streaming tier hears, because short steps are slow at full size
+
+
+def long_recordings(candidate: Candidate, recognizer: Recognizer) -> Check:
+    """Both go the way that `nemo2onnx transcribe` takes, and are scored against the transcripts."""
+    if not candidate.has_text:
+        return Check.needs_text(LONG_RECORDINGS)
+    blueprint, clips = candidate.blueprint, read_clips(candidate.speech / "joined")
+    if blueprint.geometry.mode != "offline":
+        starts = accumulate((clip.seconds for clip in clips), initial=0.0)
+        clips = [clip for clip, start in zip(clips, starts, strict=False) if start < LEAST_SECONDS]
+    alone = {
+        clip.name: transcribe_clip(recognizer, clip) for clip in tqdm(clips, LONG_RECORDINGS, leave=False, disable=None)
+    }
+    if blueprint.checkpoint.kind == "real" and blueprint.precision == "fp32":  # the others have had their trial
+        refuse_unknown_speech(clips, alone)
+    clips *= math.ceil(LEAST_SECONDS / sum(clip.seconds for clip in clips))  # or nothing would be cut
+    joined = join_clips("joined", clips, PAUSES)
+    before, after, by_chance = added_errors(
+        [joined],
+        {joined.name: " ".join(alone[clip.name] for clip in clips)},
+        {joined.name: transcribe_clip(recognizer, joined)},
+        candidate.noise_deviations,
+    )
+    count = len(words(joined.text, joined.language))
+    limit = max(candidate.gates.long_recordings.allowed(count), by_chance)
+    return Check(
+        LONG_RECORDINGS, limit, after - before, note=f"errors alone {before}, joined {after}, of {count} words"
+    )

@@ -1,0 +1,1 @@
+"""Choose and download the speech that calibration, the gates and the report run on."""

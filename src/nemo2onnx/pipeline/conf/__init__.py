@@ -1,0 +1,1 @@
+"""Read `conf/` into typed settings, write `params.yaml` from them, and add or remove checkpoints."""

@@ -1,0 +1,29 @@
+"""Nothing is deleted to make room. It moves to a folder under `artifacts/` that no stage owns."""
+
+import itertools
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from nemo2onnx.core.files import link_or_copy
+from nemo2onnx.pipeline.workspace import Workspace
+
+
+def set_aside(workspace: Workspace, path: Path, folder: str, name: Path) -> str:
+    """Move `path` to `artifacts/folder/name`, or to `name.2` and so on. Returns where, as the user would type it."""
+    place = workspace.artifact(folder)
+    for part in name.parent.parts:  # a file or a link that was set aside earlier may have a folder's name
+        place = next(p for p in _numbered(place / part) if not p.is_symlink() and not p.is_file())
+    place.mkdir(parents=True, exist_ok=True)
+    kept = next(itertools.filterfalse(os.path.lexists, _numbered(place / name.name)))
+    if path.is_symlink() and path.is_file():  # moving a link into DVC's cache would keep nothing
+        link_or_copy(path, kept)
+        path.unlink()
+    else:
+        shutil.move(path, kept)
+    return os.path.relpath(kept)
+
+
+def _numbered(first: Path) -> Iterator[Path]:
+    return itertools.chain([first], (first.with_name(f"{first.name}.{number}") for number in itertools.count(2)))

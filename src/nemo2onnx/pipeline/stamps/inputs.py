@@ -1,0 +1,132 @@
+"""Stamps for what comes from outside the pipeline. They go by content, so they are the same in every clone."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import read_json, text_sha256, write_json
+from nemo2onnx.core.settings import BUILT_IN_SPEECH, Params, Speech
+from nemo2onnx.export.calibrate.published_plan import plan_file
+from nemo2onnx.export.checkpoint import forms
+from nemo2onnx.export.speech_sets.drawing import manifest_rows
+from nemo2onnx.pipeline.conf.params import conf_key
+from nemo2onnx.pipeline.privacy import private_parts
+from nemo2onnx.pipeline.stamps.hash_memo import remembered_hashes
+from nemo2onnx.pipeline.workspace import Workspace
+
+# Recordings are hashed until their stated durations cover the speech stage's need this many times over.
+SPARE_SPEECH = 4
+PARTS = {"file": "model", "manifest": "speech"}
+NOT_SHARED = "`share` in conf/config.yaml keeps it from the remote, so its builds cannot be made here."
+type Hasher = Callable[[list[Path]], dict[Path, str]]
+
+
+@dataclass(frozen=True)
+class OutsideInput:
+    setting: str  # the path, as `conf/` gives it
+    fingerprint: Callable[[Hasher], str]  # raises _Absent if the files are not there
+    texts: Sequence[Path] = ()  # the parts that a clone may have without the rest
+
+
+def input_stamps(workspace: Workspace, params: Params, read_only: bool = False) -> dict[str, str]:
+    """A clone that lacks the files goes by the record in Git, and gets what was made of them from the remote."""
+    record = workspace.artifact("sources.json")
+    before, after, stamps = read_json(record) if record.exists() else {}, {}, {}
+    absent: dict[str, str] = {}
+    for name, source in _sources(workspace, params).items():
+        if source is None:
+            stamps[name] = "none\n"  # DVC warns of empty files
+            continue
+        texts = {path.name: text_sha256(path) for path in source.texts if path.is_file()}
+        try:
+            sha256 = source.fingerprint(
+                partial(remembered_hashes, memo=workspace.artifact("hashes", name), read_only=read_only)
+            )
+            after[name] = {"path": source.setting, "sha256": sha256, "texts": texts}
+        except _Absent as error:
+            if before.get(name, {}).get("path") != source.setting or not _has_remote(workspace):
+                raise UserError(str(error)) from error
+            if edited := texts.items() - before[name].get("texts", {}).items():
+                raise UserError(
+                    f"{error}\nThe remote's work cannot stand in: {min(edited)[0]} has changed since it was recorded."
+                ) from error
+            after[name] = before[name]
+            kind, _, key = name.partition("-")
+            is_home = kind in PARTS and PARTS[kind] in private_parts(params, key)
+            absent[source.setting] = NOT_SHARED if is_home else "Going by artifacts/sources.json and the remote."
+        stamps[name] = f"{after[name]['sha256']}\n"
+    for setting, consequence in sorted(absent.items()):
+        print(f"The data of {setting} is not here. {consequence}")
+    if after != before and not read_only:
+        write_json(record, after)
+    return stamps
+
+
+class _Absent(Exception):
+    pass
+
+
+def _sources(workspace: Workspace, params: Params) -> dict[str, OutsideInput | None]:
+    sources: dict[str, OutsideInput | None] = {}
+    for key, checkpoint in params.checkpoints.items():
+        sources[f"file-{key}"] = sources[f"manifest-{key}"] = None
+        if checkpoint.file:
+            file = _input(workspace, checkpoint.file)
+            file = forms.locate(file) if file.exists() else file
+            cards = [forms.beside(file, card) for card in checkpoint.cards]
+            first, *others = *forms.weight_files(file), *forms.setting_files(file), *cards
+            sources[f"file-{key}"] = OutsideInput(
+                checkpoint.file, partial(_of_files, [key, "file"], first, others), cards
+            )
+        if (speech := params.speech_of(key)).source not in BUILT_IN_SPEECH:
+            manifest = _input(workspace, speech.source)
+            sources[f"manifest-{key}"] = OutsideInput(speech.source, partial(_of_speech, speech, manifest), [manifest])
+    for key, quantization in params.quantizations.items():
+        sources[f"plan-{key}"] = None
+        if setting := params.checkpoints[quantization.checkpoint].plans.get(quantization.precision):
+            place, file = [quantization.checkpoint, "plans"], plan_file(workspace.path(setting))
+            sources[f"plan-{key}"] = OutsideInput(setting, partial(_of_files, place, file, []))
+    return sources
+
+
+def _input(workspace: Workspace, setting: str) -> Path:
+    if workspace.is_in_an_output(path := workspace.path(setting)):
+        raise UserError(f"{setting} is in a folder that a build deletes and makes anew. Move it out of artifacts/.")
+    return path
+
+
+def _of_files(place: list[str], file: Path, optional: list[Path], hasher: Hasher) -> str:
+    if not file.is_file():
+        raise _Absent(f"{conf_key(['checkpoints', *place])}: there is no file {file}.")
+    hashes = hasher([file, *filter(Path.is_file, optional)])
+    return _digest([hashes.get(path) for path in (file, *optional)])
+
+
+def _of_speech(speech: Speech, manifest: Path, hasher: Hasher) -> str:
+    if not manifest.exists():
+        raise _Absent(f"Cannot read the manifest {manifest}: there is no such file. Check its path.")
+    rows = manifest_rows(manifest)
+    present = {row.path: row.path.stat().st_size for row in rows if row.path.is_file()}
+    if not present:
+        raise _Absent(f"None of the recordings in {manifest} is there, such as {rows[0].path}. Check their paths.")
+    drawn, seconds = [], SPARE_SPEECH * (speech.calibration_minutes + speech.trial_minutes) * 60
+    for row in rows:
+        if seconds > 0 and row.path in present and row.text.strip():
+            drawn.append(row.path)
+            if row.duration and 1 <= row.duration <= 30:  # lengths that the stage is sure to take
+                seconds -= row.duration
+    contents = present | hasher(drawn)
+    return _digest([asdict(row) | {"path": contents.get(row.path)} for row in rows])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _has_remote(workspace: Workspace) -> bool:
+    from nemo2onnx.pipeline.dvc.repository import has_remote
+
+    return has_remote(workspace)

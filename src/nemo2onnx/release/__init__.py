@@ -1,1 +1,0 @@
-"""From model files to a bundle, its manifest and its archive."""

@@ -1,1 +1,0 @@
-"""Working from a DVC remote, and on several machines."""

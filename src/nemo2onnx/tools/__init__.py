@@ -1,0 +1,1 @@
+"""What users do with finished bundles: verify them, evaluate them, and curate recordings with them."""

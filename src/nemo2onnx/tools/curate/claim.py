@@ -1,0 +1,103 @@
+"""Claim the output folder for one source and one recipe."""
+
+import os.path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, field_validator
+
+from nemo2onnx.core.clutter import is_clutter
+from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.files import partial_of
+from nemo2onnx.tools.curate.folder_names import digest, remember_source, remembered_source
+from nemo2onnx.tools.curate.journal import AUDIO, Journal, read_record, write_record
+from nemo2onnx.tools.curate.output import refuse_edits
+from nemo2onnx.tools.curate.recipe import Settings
+from nemo2onnx.tools.curate.recordings import RECIPE
+
+LOCK = ".lock"
+
+
+class Claim(BaseModel):
+    source: str  # a digest of its path, or from 0.2.1 the path itself
+    recipe: dict[str, Any]  # all that shapes the rows, besides the recordings
+
+    @field_validator("recipe")
+    @classmethod
+    def _with_every_setting(cls, recipe: dict[str, Any]) -> dict[str, Any]:
+        """A setting that is newer than the folder gets the value under which it changes nothing."""
+        return recipe | _settings_in(recipe).model_dump(mode="json")
+
+    @property
+    def holds_paths(self) -> bool:
+        return self.source.startswith("/")
+
+
+def recorded_settings(out: Path) -> Settings | None:
+    """Those of the work that `out` holds, if it holds any."""
+    claim = read_record(out / RECIPE, Claim) if (out / AUDIO).is_dir() else None
+    return _settings_in(claim.recipe) if claim else None
+
+
+@contextmanager
+def claimed(
+    out: Path, source: Path, recipe: dict[str, Any], adopt: Callable[[bool, str | None], None]
+) -> Iterator[None]:
+    """One folder never mixes two recipes.
+
+    `adopt` may refuse. It is told whether the last run had another source, and that one's path if it is known here.
+    """
+    path = os.path.realpath(source)
+    _refuse_another_folder(out)
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / LOCK, blocking=False).acquire()
+    except Timeout as error:
+        raise UserError(f"Another curate is writing to {out}. Wait for it, or choose another folder.") from error
+    with lock:
+        claim = Claim(source=digest(path), recipe=recipe)
+        # Until some work is done, any recipe will do.
+        before = read_record(out / RECIPE, Claim) if (out / AUDIO).exists() else claim
+        if before is None:
+            raise _damaged(out)
+        if changed := [key for key in recipe if before.recipe.get(key) != recipe[key]]:
+            raise UserError(
+                f"{out} was made with other settings for: {', '.join(changed)}.\n"
+                f"To resume, give the bundles that its {RECIPE} names and no --set. Or choose another folder."
+            )
+        refuse_edits(out)
+        made_from = before.source if before.holds_paths else remembered_source(before.source)
+        adopt(before.source not in (path, claim.source), made_from)
+        if before.holds_paths:
+            for journal in Journal.all_in(out, with_set_aside=True):
+                journal.remove_paths()
+        remember_source(path)
+        write_record(out / RECIPE, claim)
+        yield
+
+
+def _refuse_another_folder(out: Path) -> None:
+    if not os.path.lexists(out):
+        return
+    if (out / RECIPE).is_file():
+        if not read_record(out / RECIPE, Claim):
+            raise _damaged(out)
+    elif not out.is_dir() or not all(map(_is_in_no_danger, out.iterdir())):
+        raise UserError(f"{out} is neither empty nor the output of curate. Choose another, so that nothing is lost.")
+
+
+def _is_in_no_danger(path: Path) -> bool:
+    if path.name == LOCK:  # taking it would empty it
+        return not path.lstat().st_size
+    return is_clutter(path.name) or path == partial_of(path.with_name(RECIPE))
+
+
+def _damaged(out: Path) -> UserError:
+    return UserError(f"{out / RECIPE} is damaged. Restore it from a copy, or choose another output folder.")
+
+
+def _settings_in(recipe: dict[str, Any]) -> Settings:
+    return Settings.model_validate({section: recipe.get(section) for section in Settings.model_fields})

@@ -1,0 +1,31 @@
+"""Which language a segment is in, and which bundles know it."""
+
+from collections.abc import Iterable
+
+from nemo2onnx.core.languages import closest, is_language, language_code, language_codes, language_tag
+from nemo2onnx.runtime.bundle import Bundle
+from nemo2onnx.tools.curate.recipe import DEFAULT, Language
+
+
+def code_of(language: str) -> str:
+    """`de` for `de-AT`: a model's guess at the region is not held against anyone. Empty for what is no language."""
+    return language_code(language) if is_language(language) else ""
+
+
+def known_languages(bundle: Bundle, settings: Language) -> frozenset[str]:
+    listed = settings.known.get(bundle.manifest.source.name)
+    return language_codes(listed or bundle.languages or settings.known[DEFAULT])
+
+
+def usable_name(declared: str, bundles: Iterable[Bundle]) -> str:
+    """With its region if a bundle has that very prompt, and otherwise the bare code: NeMo takes no `de-AT`."""
+    prompts = {language_tag(prompt) for bundle in bundles for prompt in bundle.model.prompts if is_language(prompt)}
+    return declared if declared in prompts else code_of(declared)
+
+
+def prompt_for(language: str, bundle: Bundle) -> str | None:
+    return closest(language, bundle.model.prompts)
+
+
+def differs(detected: str, declared: str) -> bool:
+    return bool(detected and declared) and code_of(detected) != code_of(declared)
