@@ -27,7 +27,7 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    return unpack(Path(__file__).parent / "released/archive-0.1.0.tar.bz2", tmp_path_factory.mktemp("released"))
+    return unpack(Path(__file__).parent / "released/archive-0.2.1.tar.bz2", tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture

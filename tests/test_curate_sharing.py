@@ -73,7 +73,7 @@ def test_a_folder_of_0_2_1_resumes_whole_under_its_recorded_settings(tmp_path, c
     before, segments = rows_of(out, "kept.jsonl"), {path: path.stat().st_mtime_ns for path in out.rglob("*.opus")}
 
     for worked_on in (2, 1):  # the new recording, and each time the unreadable one
-        curate(None, source / "in.jsonl", out, language="eng", bundles=[RELEASED / "archive-0.1.0.tar.bz2"] * 2)
+        curate(None, source / "in.jsonl", out, language="eng", bundles=[RELEASED / "archive-0.2.1.tar.bz2"] * 2)
         said = capsys.readouterr()
         assert f"Worked on {worked_on} of 8" in said.out
         assert "goes on under its recorded settings" in said.err

@@ -9,6 +9,7 @@ import yaml
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.languages import is_language, language_code, language_tag
 from nemo2onnx.runtime.bundle import PUBLISHED_LANGUAGES, Bundle
+from nemo2onnx.runtime.manifest import Manifest
 from nemo2onnx.runtime.unpacking import unpack
 
 ROOT = Path(__file__).parents[1]
@@ -17,7 +18,7 @@ ENGLISH = ["en", "EN", "eng", "English", "english", "en_US", "en-AU", " en-us ",
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    return Bundle.open(unpack(ROOT / "tests/released/archive-0.1.0.tar.bz2", tmp_path_factory.mktemp("released")))
+    return Bundle.open(unpack(ROOT / "tests/released/archive-0.2.1.tar.bz2", tmp_path_factory.mktemp("released")))
 
 
 @pytest.fixture(scope="module")
@@ -88,17 +89,23 @@ def test_an_old_archive_of_an_english_model_knows_english_alone(released):
 
 
 @pytest.mark.parametrize(
-    "manifest, known",
+    "changes, known",
     [
         ({"source": {"name": "parakeet-tdt-0.6b-v3"}}, "en de fr"),
         ({"source": {"name": "parakeet-tdt-0.6b-v3"}, "listed_languages": ["de-DE"]}, "en de fr"),
         ({"source": {"name": "mine"}, "listed_languages": ["de-DE"], "languages": {"tested": ["ja"]}}, "de ja"),
         ({"source": {"name": "mine"}, "listed_languages": [], "languages": {"tested": ["en"]}}, "en de fr ja"),
-        ({"source": {"name": "parakeet-ctc-0.6b", "derived_from": {}}, "listed_languages": ["en"]}, "en de fr ja"),
+        (
+            {"source": {"name": "parakeet-ctc-0.6b", "derived_from": "nvidia/a"}, "listed_languages": ["en"]},
+            "en de fr ja",
+        ),
     ],
 )
-def test_a_bundle_lacks_a_language_only_if_its_own_are_recorded(released, manifest, known):
-    assert list(filter(replace(released, manifest=manifest).knows, ["en", "de", "fr", "ja"])) == known.split()
+def test_a_bundle_lacks_a_language_only_if_its_own_are_recorded(released, changes, known):
+    values = released.manifest.as_json()
+    source = values["source"] | changes["source"]
+    bundle = replace(released, manifest=Manifest.model_validate(values | changes | {"source": source}))
+    assert list(filter(bundle.knows, ["en", "de", "fr", "ja"])) == known.split()
 
 
 def test_the_published_languages_agree_with_conf():

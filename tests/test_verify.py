@@ -16,7 +16,7 @@ from nemo2onnx.runtime.unpacking import unpack
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.shipped import SHIPPED
 
-RELEASED = Path(__file__).parent / "released/archive-0.1.0.tar.bz2"
+RELEASED = Path(__file__).parent / "released/archive-0.2.1.tar.bz2"
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def vouch_for(folder, name):
     edit_manifest(folder, lambda manifest: manifest["files"].update({name: sha256_of(folder / name)}))
 
 
-def test_an_archive_of_the_first_release_passes_and_leaves_nothing_behind(tmp_path):
+def test_an_archive_of_0_2_1_passes_and_leaves_nothing_behind(tmp_path):
     output = command(tmp_path, "nemo2onnx", "verify", RELEASED).stdout
     assert all(text in output for text in (": OK", sha256_of(RELEASED), "No SHA256SUMS", "0 word errors in 12"))
     assert not list((tmp_path / "cache/nemo2onnx").iterdir())
