@@ -1,4 +1,5 @@
-# Edit conf/, not this file or params.yaml. A stamp changes with the code and libraries that its stage runs on.
+# To change a setting, edit conf/, not this file or params.yaml.
+# A file in artifacts/stamps changes with a stage's code, libraries or outside inputs, so that DVC reruns the stage.
 # An output's `remote` is the default one, unless it holds your own speech or checkpoint: see `share` in conf/config.yaml.
 stages:
   configure:
@@ -35,8 +36,8 @@ stages:
         - artifacts/speech/${key}/gates: {remote: "${item.remote}"}
         - artifacts/speech/${key}/evaluation: {remote: "${item.remote}"}
 
-  # DVC takes stages in this order and first runs what each needs. With the quick checks above and the goal here,
-  # mistakes show early and archives are finished one by one. The rest is in the order of the flow.
+  # `package` runs last, but is listed here on purpose. DVC takes stages in the order of this file, and first runs what
+  # each one needs. So the quick checks above show mistakes early, and then the archives are finished one by one.
   package:
     foreach: ${stages.package}
     do:

@@ -10,5 +10,5 @@ licence:
   name: CC BY 4.0
   url: https://creativecommons.org/licenses/by/4.0/
   notice: The model is by NVIDIA Corporation. It was converted to ONNX, and quantized where the name says so.
-# Speech is downloaded for English and the next five. The manifest names the others as not tested.
+# Speech is downloaded for English and the next five languages. The archive's manifest lists the others as not tested.
 languages: [en, de, es, fr, ru, pl, bg, cs, da, el, et, fi, hr, hu, it, lt, lv, mt, nl, pt, ro, sk, sl, sv, uk]

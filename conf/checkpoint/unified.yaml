@@ -13,7 +13,7 @@ licence:
   name: NVIDIA Open Model License
   url: https://www.nvidia.com/en-us/agreements/enterprise-software/nvidia-open-model-license/
   notice: Licensed by NVIDIA Corporation under the NVIDIA Open Model License.
-# What sherpa-onnx's own int8 export gave on the LibriSpeech sample. The offline build reports whether it agrees.
+# sherpa-onnx's own int8 export gave this for the LibriSpeech sample. The offline build reports whether it agrees.
 recorded_text: >-
   Well, I don't wish to see it any more, observed Phoebe, turning away her eyes it is certainly very like the old
   portrait

@@ -1,4 +1,4 @@
 defaults: [/family/nemotron@_here_, _self_]
 context: [56, 1]  # left, look-ahead, in frames of 80 ms
-# On the model card, but not in the checkpoint's config.
+# The model card lists this context, but the checkpoint's config does not.
 allow_untrained_context: true

@@ -1,4 +1,4 @@
-"""`nemo2onnx build`: `dvc repro` for the builds that match."""
+"""`nemo2onnx build`: make the builds that match the given patterns, or all of them."""
 
 from nemo2onnx.cli.table import print_outcome
 from nemo2onnx.pipeline.building import run_builds
@@ -12,7 +12,8 @@ from nemo2onnx.pipeline.workspace import Workspace
 @owning_workspace
 def run(workspace: Workspace, arguments: list[str]) -> None:
     overrides = without_absolute_paths([argument for argument in arguments if "=" in argument], workspace)
-    conf, extras = compose(workspace.conf, overrides), ExtraBuilds.read(workspace.params)
+    conf = compose(workspace.conf, overrides)
+    extras = ExtraBuilds.read(workspace.params)
     asked = matching(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])
     extras.requested.update(asked)
     params = configure(workspace, conf, overrides, extras)

@@ -1,4 +1,4 @@
-"""`nemo2onnx configure`: the configure stage alone, and repairs. It needs no readable `params.yaml`, as DVC does."""
+"""`nemo2onnx configure`: write `params.yaml` and repair the workspace, even when DVC cannot read it."""
 
 from nemo2onnx.pipeline.conf.builds import ExtraBuilds, named_by, possible_builds
 from nemo2onnx.pipeline.conf.compose import compose

@@ -1,4 +1,4 @@
-"""`nemo2onnx export`: one model to its archives, through a workspace of its own in the user's cache folder."""
+"""`nemo2onnx export`: make one model's archives, in a workspace of its own in the user's cache folder."""
 
 import os
 import shlex
@@ -30,7 +30,8 @@ def run(
     name: str | None,
     overrides: list[str],
 ) -> None:
-    source, out = CheckpointSource.parse(checkpoint, name), expand_home(out).absolute()
+    source = CheckpointSource.parse(checkpoint, name)
+    out = expand_home(out).absolute()
     rows = read_manifest(expand_home(speech)) if speech else []
     refuse_unusable_folder(out)
     workspace = workspace_of(source)

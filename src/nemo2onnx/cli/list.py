@@ -1,4 +1,4 @@
-"""`nemo2onnx list`: the builds of this workspace and their state. It changes nothing, and may run beside a build."""
+"""`nemo2onnx list`: show each build and its state. It changes nothing, so it may run beside a build."""
 
 from pathlib import Path
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from nemo2onnx.pipeline.dvc.lock_file import merge
 
-# They run again in a moment on any machine.
-GATHERING = {"configure", "report"}
+# A conflict in these is not worth a message, since the next build simply reruns them.
+QUICK_STAGES = {"configure", "report"}
 
 
 def run(base: Path, ours: Path, theirs: Path) -> None:
-    if contested := sorted(set(merge(base, ours, theirs)) - GATHERING):
+    if contested := sorted(set(merge(base, ours, theirs)) - QUICK_STAGES):
         print(f"dvc.lock: both sides made {', '.join(contested)}, with different results. This side's are kept.")
         print("`nemo2onnx list` shows the builds that this leaves out of date.")

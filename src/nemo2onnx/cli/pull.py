@@ -1,4 +1,4 @@
-"""`nemo2onnx pull`: finished archives from the DVC remote, without what they were made from."""
+"""`nemo2onnx pull`: fetch finished archives from the DVC remote, without the files that they were made from."""
 
 import os
 
@@ -10,7 +10,7 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 @owning_workspace
 def run(workspace: Workspace, patterns: list[str]) -> None:
-    # The settings are taken as committed, whatever has been edited or upgraded since.
+    # Read params.yaml and not conf/, so that a later edit or upgrade does not change what is pulled.
     archives, error = pull_archives(workspace, read_params(workspace.params), patterns)
     for archive in archives:
         print(os.path.relpath(archive))

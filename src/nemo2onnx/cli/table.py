@@ -1,4 +1,4 @@
-"""The builds of a workspace, a row each."""
+"""Print a workspace's builds as a table."""
 
 import os
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ COLUMNS = ("build", "state", "latency", "MB", "real-time factor", RATE, f"float 
 
 
 def print_outcome(workspace: Workspace, params: Params, outcome: Outcome, pack: bool) -> None:
-    """Close a command that builds: print its table and where its results are, and raise any failure."""
+    """Print the table of builds and where their results are, and then raise any failure."""
     print(f"\n{build_table(workspace, params, outcome.states)}\n")
     if outcome.has_report:
         print(f"Report: {os.path.relpath(workspace.report)}")
@@ -28,7 +28,7 @@ def print_outcome(workspace: Workspace, params: Params, outcome: Outcome, pack: 
 
 def build_table(workspace: Workspace, params: Params, states: Mapping[str, str]) -> str:
     rows = []
-    # Only the report's race times builds in turns. Figures taken at different times would not compare.
+    # Use the report's timings, which were taken side by side. Timings from different moments do not compare.
     speeds = read_json(workspace.speeds) if workspace.speeds.exists() else {}
     for key, state in states.items():
         row = {"build": key, "state": state}
@@ -38,7 +38,8 @@ def build_table(workspace: Workspace, params: Params, states: Mapping[str, str])
             row |= {"MB": f"{archive.stat().st_size / 1e6:.1f}", "archive": archive.name}
         rows.append(row)
     headers = {column: column for column in COLUMNS if any(column in row for row in rows)}
-    if len(metrics := {row["metric"] for row in rows if "metric" in row}) == 1:  # then the headers can name it
+    # If all rows use one metric, name it in the headers.
+    if len(metrics := {row["metric"] for row in rows if "metric" in row}) == 1:
         headers = {column: column.replace(RATE, min(metrics)) for column in headers if column != "metric"}
     cells = [[row.get(column) for column in headers] for row in rows]
     return tabulate(cells, list(headers.values()), disable_numparse=True)
@@ -52,7 +53,7 @@ def _figures(workspace: Workspace, params: Params, key: str, timed: dict[str, An
         figures["real-time factor"] = speed.factor_text() + " slower than real time" * (speed.real_time_factor > 1)
     if (evaluation := workspace.evaluation(key)).exists():
         summary = Summary(**read_json(evaluation))
-        figures["MB"] = f"{summary.megabytes:.1f} unpacked"  # unless it has an archive
+        figures["MB"] = f"{summary.megabytes:.1f} unpacked"  # The archive's size replaces this, if there is one.
         scores = {RATE: summary.scores.get(ALL), f"float {RATE}": summary.float_score}
         figures |= {column: _rate(score) for column, score in scores.items() if score and score.units}
         if (total := scores[RATE]) and total.units:
@@ -61,6 +62,5 @@ def _figures(workspace: Workspace, params: Params, key: str, timed: dict[str, An
 
 
 def _rate(score: Score) -> str:
-    return f"{score.rate:.1%} ({score.errors}/{score.units})" + " against model labels" * (
-        score.measures == "agreement"
-    )
+    note = " against model labels" if score.measures == "agreement" else ""
+    return f"{score.rate:.1%} ({score.errors}/{score.units}){note}"

@@ -19,7 +19,7 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 @dataclass(frozen=True)
 class Outcome:
-    states: dict[str, str]
+    states: dict[str, str]  # The state of each build that was asked for, by its key.
     has_every_stage_succeeded: bool
     has_report: bool
 
@@ -30,7 +30,7 @@ class Outcome:
     def raise_any_failure(self) -> None:
         if unbuilt := len(self.states) - len(self.built):
             raise UserError(f"{unbuilt} of {len(self.states)} builds were not made. The causes are above.")
-        if not self.has_every_stage_succeeded:  # An archive does not depend on its evaluation.
+        if not self.has_every_stage_succeeded:  # A build counts as made even if its evaluation failed.
             raise UserError("Not every build was evaluated. The causes are above.")
         if not self.has_report:
             raise UserError("The report was not made. The cause is above.")
@@ -38,20 +38,20 @@ class Outcome:
 
 def run_builds(workspace: Workspace, params: Params, keys: list[str], pack: bool) -> Outcome:
     """Make and evaluate these builds, carrying on past a failure, and then write the report."""
-    packed = {f"package@{key}": key for key in keys if pack and key in params.packages}
-    targets = [*packed, *(f"evaluate@{key}" for key in keys)]
+    packing_stages = {f"package@{key}": key for key in keys if pack and key in params.packages}
+    targets = [*packing_stages, *(f"evaluate@{key}" for key in keys)]
 
-    def keep_the_usual_archive(stage: str) -> None:
-        if params.overrides and stage in packed:
-            name = workspace.archive(params.packages[packed[stage]].archive).name
+    def set_aside_archive_before_override(stage: str) -> None:
+        if params.overrides and stage in packing_stages:
+            name = workspace.archive(params.packages[packing_stages[stage]].archive).name
             withdraw(workspace, name, "a build with overrides takes its name")
 
     with open_to_build(workspace) as repo:
         pull_finished_work(workspace, repo, targets)
         refuse_what_cannot_fit(workspace, params, keys)
-        finished = reproduce(workspace, repo, params, [*targets, "report"], keep_the_usual_archive)
+        finished = reproduce(workspace, repo, params, [*targets, "report"], set_aside_archive_before_override)
         refresh_listing(workspace, params)
-        is_packed = {key: key in packed.values() for key in keys}
+        is_packed = {key: key in packing_stages.values() for key in keys}
         if finished.issuperset(targets):
             states = dict.fromkeys(keys, "built")
         else:
@@ -78,8 +78,8 @@ def pull_archives(workspace: Workspace, params: Params, patterns: list[str]) -> 
     pulled = {key: archive for key, archive in archives.items() if archive.name in listed}
     if not (lacking := [key for key in keys if key not in pulled]):
         return list(pulled.values()), None
-    ask = "List its checkpoint under share.archives in conf/config.yaml. " * bool(private.intersection(lacking))
+    share_advice = "List its checkpoint under share.archives in conf/config.yaml. " if private & {*lacking} else ""
     return list(pulled.values()), UserError(
         f"The remote has no sound archive of {', '.join(lacking)}.\n"
-        f"{ask}Run `dvc push` where it was built, or make it here with `nemo2onnx build`."
+        f"{share_advice}Run `dvc push` where it was built, or make it here with `nemo2onnx build`."
     )

@@ -1,4 +1,4 @@
-"""Add a checkpoint and its variants to a workspace, or take them out. Either happens whole or not at all."""
+"""Add a checkpoint and its variants to a workspace, or remove them. A failure leaves `conf/` as it was."""
 
 import itertools
 import shutil
@@ -29,7 +29,10 @@ def add_checkpoint(workspace: Workspace, source: CheckpointSource, manifest: Pat
 
 
 def remove_checkpoints(workspace: Workspace, checkpoints: list[str]) -> tuple[set[str], list[str], Path]:
-    """Return the keys of the checkpoints and variants that were removed, and the folder that keeps their files."""
+    """Move these checkpoints' settings and archives to a new folder under `artifacts/removed/`.
+
+    Return the keys of the removed checkpoints, the keys of their variants, and that folder.
+    """
     conf = compose(workspace.conf, [])
     keys = {checkpoint.name: key for key, checkpoint in conf.checkpoints.items()} | {k: k for k in conf.checkpoints}
     if unknown := [name for name in checkpoints if name not in keys]:
@@ -37,13 +40,13 @@ def remove_checkpoints(workspace: Workspace, checkpoints: list[str]) -> tuple[se
             f"There is no checkpoint {unknown[0]}. This workspace has: {', '.join(conf.checkpoints) or 'none'}"
         )
     removed = {keys[name] for name in checkpoints}
-    branches = {f"{key}-{CTC_TIER}" for key in removed}  # `add` writes one beside a hybrid
+    branches = {f"{key}-{CTC_TIER}" for key in removed}  # `add` gives a hybrid's CTC branch its own checkpoint.
     removed |= {key for key, checkpoint in conf.checkpoints.items() if checkpoint.ctc_branch and key in branches}
     files = [workspace.conf / "checkpoint" / f"{key}.yaml" for key in sorted(removed)]
     variants = {key: variant for key, variant in conf.variants.items() if variant.checkpoint in removed}
     files += [workspace.conf / "variant" / f"{key}.yaml" for key in variants]
 
-    # They may hold the user's edits, so they are moved and not deleted. So are the archives.
+    # The settings may hold the user's edits, so they and the archives are moved and not deleted.
     folders = (workspace.artifact("removed", str(number)) for number in itertools.count(1))
     kept = next(itertools.filterfalse(Path.exists, folders))
     moves = {path: kept / path.relative_to(workspace.root) for path in files}
@@ -53,7 +56,7 @@ def remove_checkpoints(workspace: Workspace, checkpoints: list[str]) -> tuple[se
     try:
         for path, destination in moves.items():
             destination.parent.mkdir(parents=True, exist_ok=True)
-            link_or_copy(path, destination)  # moving a link into DVC's cache would keep nothing for long
+            link_or_copy(path, destination)  # A plain move could leave only a symlink into DVC's cache.
             path.unlink()
         configure(workspace, compose(workspace.conf, []))
     except BaseException:

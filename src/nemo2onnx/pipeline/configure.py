@@ -28,10 +28,13 @@ def configure(
     extras: ExtraBuilds | None = None,
     reset: bool = False,
 ) -> Params:
-    """Builds once requested or swept stay in the pipeline, unless `extras` says otherwise."""
+    """Write `params.yaml` and the stamps from `conf`, and return the settings that were written.
+
+    Builds that earlier commands asked for stay in the pipeline, unless `extras` is given to replace them.
+    """
     params = planned(workspace, conf, overrides, extras, reset)
-    is_from_0_2 = workspace.params.exists() and b"\nstages:" not in workspace.params.read_bytes()
-    if is_from_0_2 and (workspace.lock_file).exists():
+    predates_privacy = workspace.params.exists() and b"\nstages:" not in workspace.params.read_bytes()
+    if predates_privacy and workspace.lock_file.exists():
         forget_outputs_of_unknown_origin(workspace)
     write_stamps(workspace, params)
     forget_private_outputs(workspace.lock_file, params)
@@ -50,18 +53,20 @@ def planned(
     extras: ExtraBuilds | None = None,
     reset: bool = False,
 ) -> Params:
-    """What `configure` would write as `params.yaml`."""
-    before, edited = read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
-    params = _params(conf, overrides, extras or ExtraBuilds.of(before), conf_hash(workspace.conf))
-    if overrides:  # one that leaves a build out, or makes it a default, must not make the pipeline forget it
-        requested = dict.fromkeys([*params.requested, *(before.get("requested") or ())])
+    """Return what `configure` would write as `params.yaml`, without writing anything."""
+    previous, edited_sections = (
+        read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
+    )
+    params = _params(conf, overrides, extras or ExtraBuilds.of(previous), conf_hash(workspace.conf))
+    if overrides:  # Remember a requested build even if an override leaves it out or makes it a default.
+        requested = dict.fromkeys([*params.requested, *(previous.get("requested") or ())])
         params = params.model_copy(update={"requested": tuple(sorted(requested))})
-    refuse_lost_edit(before, edited, params)
+    refuse_lost_edit(previous, edited_sections, params)
     return params
 
 
 def stamps_of(workspace: Workspace, params: Params, read_only: bool = False) -> dict[str, str]:
-    """The text of each file in `artifacts/stamps/`."""
+    """Return the text of each file in `artifacts/stamps/`, by its name."""
     for key, checkpoint in params.checkpoints.items():
         if checkpoint.kind == "real" or not checkpoint.languages:
             continue
@@ -75,7 +80,7 @@ def refuse_without_builds(params: Params) -> None:
         raise UserError("This workspace has nothing to build. Add a model with `nemo2onnx add`, or name a build.")
 
 
-def _params(conf: Conf, overrides: Sequence[str], extras: ExtraBuilds, hashed: str) -> Params:
+def _params(conf: Conf, overrides: Sequence[str], extras: ExtraBuilds, conf_digest: str) -> Params:
     conf = extras.added_to(conf)
     packed = {*default_builds(conf), *extras.requested}
     builds = {key: build for key, build in possible_builds(conf).items() if key in packed or key in extras.swept}
@@ -86,7 +91,7 @@ def _params(conf: Conf, overrides: Sequence[str], extras: ExtraBuilds, hashed: s
         requested=tuple(key for key in builds if key in extras.requested and key not in default_builds(conf)),
         swept=tuple(key for key in builds if key not in packed),
         swept_variants={key: variant for key, variant in variants.items() if key in extras.swept_variants},
-        conf_hash=hashed,
+        conf_hash=conf_digest,
         speech=conf.speech,
         calibration=conf.calibration,
         gates=conf.gates,

@@ -1,4 +1,4 @@
-"""Add finished archives to a folder of the user's, and to the `SHA256SUMS` there. Nothing of the user's is replaced."""
+"""Copy finished archives to a folder of the user's, and list them in the `SHA256SUMS` there."""
 
 import shutil
 import tempfile
@@ -13,22 +13,26 @@ from nemo2onnx.core.installation import cache_folder
 
 
 def deliver(archives: list[Path], folder: Path, record: Path) -> None:
-    """`record` lists the hashes of the archives delivered before. Only a file with one of them is replaced."""
+    """Copy `archives` to `folder`, replacing only files that an earlier delivery wrote.
+
+    The file `record` lists the hashes of all archives delivered so far.
+    """
     in_the_way = []
-    with FileLock(cache_folder() / "delivery.lock"):  # two exports may share a folder
+    with FileLock(cache_folder() / "delivery.lock"):  # Two exports may write to the same folder at once.
         for archive in archives:
-            sha256, destination = sha256_of(archive), folder / archive.name
-            present = sha256_of(destination) if destination.exists() else None
-            earlier = record.read_text().split() if record.exists() else []
-            if present not in (None, sha256, *earlier):
+            sha256 = sha256_of(archive)
+            destination = folder / archive.name
+            existing_sha256 = sha256_of(destination) if destination.exists() else None
+            delivered = record.read_text().split() if record.exists() else []
+            if existing_sha256 not in (None, sha256, *delivered):
                 in_the_way.append(destination)
                 continue
-            if sha256 not in earlier:
+            if sha256 not in delivered:
                 with record.open("a") as file:
                     print(sha256, file=file)
-            if present != sha256:
+            if existing_sha256 != sha256:
                 partial = partial_of(destination)
-                shutil.copyfile(archive, partial)  # not a link: editing it would damage DVC's cache
+                shutil.copyfile(archive, partial)  # If this were a link, editing it would damage DVC's cache.
                 partial.replace(destination)
             update_sums(folder / SUMS, {archive.name: sha256})
     if in_the_way:
@@ -39,7 +43,7 @@ def deliver(archives: list[Path], folder: Path, record: Path) -> None:
 
 
 def refuse_unusable_folder(out: Path) -> None:
-    """Now, and not after the minutes that a build takes."""
+    """Check that `out` can be written to, so that the user does not find out only after a long build."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

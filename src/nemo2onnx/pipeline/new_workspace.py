@@ -30,7 +30,7 @@ UNFINISHED = ".nemo2onnx-init"
 @dataclass(frozen=True)
 class _Unfinished(Workspace):
     def path(self, setting: str) -> Path:
-        """From where the workspace will be."""
+        """Resolve the setting from the parent folder, where the finished workspace will be."""
         return Workspace(self.root.parent).path(setting)
 
 
@@ -43,16 +43,21 @@ def init_workspace(folder: Path, profile: str, speech: str | None, empty: bool) 
     if speech and speech not in BUILT_IN_SPEECH:
         read_manifest(manifest := expand_home(speech))
         speech = literal(workspace.setting_for(manifest))
-    with _whole_or_not_at_all(root) as unfinished:
+    with _unfinished_workspace(root) as unfinished:
         make_repository(unfinished)
         write_settings(unfinished, profile, speech, empty)
         return configure(unfinished, compose(unfinished.conf, []))
 
 
 @contextmanager
-def _whole_or_not_at_all(root: Path) -> Iterator[Workspace]:
-    """It is made inside `root`, which may be a mount or a shell's folder. After `kill -9`, the next run clears it."""
-    made, moved = [path for path in (root, *root.parents) if not path.exists()], []
+def _unfinished_workspace(root: Path) -> Iterator[Workspace]:
+    """Yield a workspace in a hidden folder of `root`, and move it up on success. A failure leaves nothing behind.
+
+    `root` itself is never replaced, as it may be a mount point or a shell's current folder. What `kill -9` leaves is
+    cleared by the next run.
+    """
+    new_folders = [path for path in (root, *root.parents) if not path.exists()]
+    moved = []
     unfinished = root / UNFINISHED
     handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in (signal.SIGTERM, signal.SIGHUP)}
     try:
@@ -63,13 +68,14 @@ def _whole_or_not_at_all(root: Path) -> Iterator[Workspace]:
             path.rename(root / path.name)
         unfinished.rmdir()
     except BaseException:
-        handlers[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press it twice
+        # A second Ctrl-C must not stop the cleanup.
+        handlers[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)
         for path in moved:
             with suppress(OSError):
                 unfinished.mkdir(exist_ok=True)
                 (root / path.name).rename(path)
         shutil.rmtree(unfinished, ignore_errors=True)
-        for path in made:
+        for path in new_folders:
             with suppress(OSError):
                 path.rmdir()
         raise
@@ -80,41 +86,41 @@ def _whole_or_not_at_all(root: Path) -> Iterator[Workspace]:
 
 def make_repository(workspace: Workspace) -> None:
     create_repository(workspace)
-    _copy(workspace, wiring_files())
+    _copy_from_template(workspace, wiring_files())
 
 
 def write_settings(workspace: Workspace, profile: str, speech: str | None, empty: bool) -> None:
-    """The package's `conf/`. With `empty`, without any checkpoint."""
+    """Copy the package's `conf/` into the workspace. With `empty`, leave out the checkpoints and their variants."""
     paths = [p for p in TEMPLATE.glob("conf/**/*.yaml") if not (empty and p.parent.name in MODEL_GROUPS)]
-    _copy(workspace, [path.relative_to(TEMPLATE).as_posix() for path in paths])
-    _set(workspace.conf / "config.yaml", "- profile", profile)
-    _set(
+    _copy_from_template(workspace, [path.relative_to(TEMPLATE).as_posix() for path in paths])
+    _set_value(workspace.conf / "config.yaml", "- profile", profile)
+    _set_value(
         workspace.conf / "config.yaml",
         "source",
         json.dumps(speech, ensure_ascii=False) if speech else "${profile.speech}",
     )
     _share_nothing(workspace.conf / "config.yaml")
-    if profile != "release":  # a checkout's conf/ may point at the real files
+    if profile != "release":  # In a source checkout, conf/ may have been edited to name real checkpoint files.
         for path in workspace.conf.glob("checkpoint/*.yaml"):
             if "${profile.checkpoints}" in path.read_text("utf-8"):
-                _set(path, "file", "null")
+                _set_value(path, "file", "null")
 
 
 def _share_nothing(path: Path) -> None:
-    """A checkout's `conf/` may let its own speech be uploaded, under keys that every workspace has."""
+    """Empty the `share` section, so that a new workspace does not inherit a source checkout's permission to upload."""
     text = path.read_text("utf-8")
     if any((yaml.safe_load(text).get("share") or {}).values()):
         nothing = "share: {speech: [], checkpoints: [], archives: []}\n\n"
         path.write_text(re.sub(r"(?ms)^share:.*?(?=^\w|\Z)", nothing, text), "utf-8")
 
 
-def _copy(workspace: Workspace, names: list[str]) -> None:
-    """As text, so that a read-only install does not make a read-only workspace."""
+def _copy_from_template(workspace: Workspace, names: list[str]) -> None:
+    """Copy only the files' text, so that a read-only install does not make a read-only workspace."""
     for name in names:
         write_text(workspace.root / name, (TEMPLATE / name).read_text("utf-8"))
 
 
-def _set(path: Path, key: str, value: str) -> None:
-    """By line, to keep the comments."""
+def _set_value(path: Path, key: str, value: str) -> None:
+    """Replace the value on the first line that has `key`. Rewriting the file as YAML would lose its comments."""
     text = re.sub(rf"(?m)^( *{key}: ).*$", lambda match: match[1] + value, path.read_text("utf-8"), count=1)
     path.write_text(text, "utf-8")

@@ -24,7 +24,10 @@ def workspace_of(source: CheckpointSource) -> Workspace:
 
 
 def manifest_for_stages(manifest: Path, rows: list[Row], workspace: Workspace) -> Path:
-    """Stages run in the workspace, so a manifest with paths from the user's current folder gets a copy without them."""
+    """Return a speech manifest that the stages can read from the workspace, where they run.
+
+    If the manifest's paths only work from the user's current folder, this is a copy with absolute paths.
+    """
     manifest = manifest.absolute()
     with chdir(workspace.root), suppress(UserError):
         if read_manifest(manifest) == rows:
@@ -34,7 +37,7 @@ def manifest_for_stages(manifest: Path, rows: list[Row], workspace: Workspace) -
 
 
 def create_workspace(workspace: Workspace) -> None:
-    """It appears whole or not at all, whenever the command is interrupted."""
+    """Create the workspace if it is missing. It is renamed into place last, so Ctrl-C cannot leave half of one."""
     workspace.refuse_unusable_path()
     if not workspace.root.exists():
         workspace.root.parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +50,7 @@ def create_workspace(workspace: Workspace) -> None:
 
 
 def write_conf(workspace: Workspace, settings: ConfFiles) -> None:
-    """Anew each time, so that it follows the installed nemo2onnx. No variant is built unless it is asked for."""
+    """Write `conf/` anew, so that it matches the installed nemo2onnx. Its variants are built only on request."""
     record = workspace.artifact("written-conf")
     if record.exists() and record.read_text() != conf_hash(workspace.conf):
         kept = set_aside(workspace, workspace.conf, "kept", Path("conf"))
@@ -64,10 +67,10 @@ def write_conf(workspace: Workspace, settings: ConfFiles) -> None:
 
 
 def chosen_builds(settings: ConfFiles, key: str, tiers: list[str], target: str, precisions: list[str]) -> list[str]:
-    """The builds that the options ask for. Variants for onnx-asr are added to `settings`."""
+    """Return the keys of the builds that the options ask for. This also adds variants for onnx-asr to `settings`."""
     variants = settings.variants
     for name, variant in list(variants.items()):
-        if variant["target"] == "onnx-asr":  # a ready config's own, which would make the same archives
+        if variant["target"] == "onnx-asr":  # A shipped onnx-asr variant would duplicate the one added below.
             del variants[name]
         elif variant["mode"] == "offline":
             variants[f"{name}-onnx-asr"] = variant | {"target": "onnx-asr"}
@@ -75,14 +78,14 @@ def chosen_builds(settings: ConfFiles, key: str, tiers: list[str], target: str, 
     if not offered:
         targets = ", ".join(dict.fromkeys(variant["target"] for variant in variants.values()))
         raise UserError(f"{target} cannot run this model. Choose --target from: {targets}")
-    usual = [tier for tier, name in offered.items() if variants[name]["precisions"]]
+    default_tiers = [tier for tier, name in offered.items() if variants[name]["precisions"]]
     asked = [f"{tier}ms" if tier.isdecimal() else tier for tier in ("".join(t.lower().split()) for t in tiers)]
     if unknown := [tier for tier in asked if tier not in offered]:
         raise UserError(f"This model has no tier {unknown[0]} for {target}. Choose --tier from: {', '.join(offered)}")
-    names = [offered[tier] for tier in asked or usual]
+    names = [offered[tier] for tier in asked or default_tiers]
     return list(dict.fromkeys(f"{n}-{p}" for n in names for p in precisions or variants[n]["precisions"] or ["int8"]))
 
 
 def _tier(variant: str, key: str) -> str:
-    """`560ms`, `560ms-cached`, `offline` or `ctc`."""
+    """Return the variant's tier as `--tier` names it, such as `560ms`, `560ms-cached`, `offline` or `ctc`."""
     return variant.removeprefix(f"{key}-").removesuffix("-onnx-asr").removesuffix("-six-port")

@@ -1,7 +1,7 @@
-"""Keep the user's own speech and checkpoints from `dvc push`, with everything that holds them.
+"""Stop `dvc push` from uploading the user's own speech and checkpoints, or any output that holds them.
 
-DVC takes an output's `push` flag only as a constant, but its `remote` from `params.yaml`. So each private output is
-given a remote that is a folder in the workspace.
+An output's `push` flag must be a constant in `dvc.yaml`, but its `remote` can come from `params.yaml`. So each private
+output gets the remote `stays-home`, which is a folder in the workspace.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from nemo2onnx.core.settings import BUILT_IN_SPEECH, Params, Share
 from nemo2onnx.pipeline.workspace import STAGES, Workspace
 
 HOME = "stays-home"
-# Any other may be private or gated.
+# Any other hub model may be private or gated, so it is treated as the user's own.
 PUBLIC_MODELS = {
     "nvidia/nemotron-3.5-asr-streaming-0.6b",
     "nvidia/nemotron-speech-streaming-en-0.6b",
@@ -31,11 +31,15 @@ NAMES_IN_PATHS = {"checkpoint", "variant", "precision", "archive"}
 
 
 def private_parts(params: Params, key: str) -> set[str]:
-    return _private(key, params.checkpoints[key].model_dump(), params.speech_of(key).source, params.share)
+    """Return which of a checkpoint's "speech", "model" and "archive" must not be uploaded."""
+    return _private_parts(key, params.checkpoints[key].model_dump(), params.speech_of(key).source, params.share)
 
 
 def stage_items(params: Params) -> dict[str, dict[str, dict[str, str | None]]]:
-    """The `stages` of `params.yaml`. They are apart from the settings, so that asking to share reruns nothing."""
+    """Return the `stages` section of `params.yaml`: for each stage, the names in its paths and its outputs' remote.
+
+    No stage lists this section among its params, so a change to `share` reruns nothing.
+    """
     items: dict[str, dict[str, dict[str, str | None]]] = {}
     for kind, stage in STAGES.items():
         if not (stage.runs_for and stage.may_hold):
@@ -52,7 +56,7 @@ def stage_items(params: Params) -> dict[str, dict[str, dict[str, str | None]]]:
 
 
 def note_what_stays_home(params: Params, has_remote: bool) -> None:
-    """`dvc push` says nothing of what it leaves out."""
+    """Tell the user what `dvc push` will leave out, since DVC does not."""
     if not params.stages:
         print("This workspace's `dvc push` uploads your own speech and checkpoints until you run: nemo2onnx configure")
         return
@@ -64,13 +68,18 @@ def note_what_stays_home(params: Params, has_remote: bool) -> None:
 
 
 def prepare_home(workspace: Workspace, params: Params) -> None:
-    """DVC refuses a remote that its config lacks, so a push without this one fails and leaks nothing."""
-    home = {kind: [key for key, item in items.items() if item["remote"]] for kind, items in params.stages.items()}
-    _refresh_push_list(workspace, str(home))
-    if not any(home.values()):
+    """Add the remote for private outputs to DVC's config, and refuse a `dvc.yaml` that would upload them.
+
+    If that remote is later removed from the config, `dvc push` fails and so leaks nothing.
+    """
+    private_stages = {
+        kind: [key for key, item in items.items() if item["remote"]] for kind, items in params.stages.items()
+    }
+    _refresh_push_list(workspace, str(private_stages))
+    if not any(private_stages.values()):
         return
     stages = yaml.load((workspace.root / "dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"]
-    if any(_has_open_output(stages.get(kind, {})) for kind, keys in home.items() if keys):
+    if any(_always_pushes_an_output(stages.get(kind, {})) for kind, keys in private_stages.items() if keys):
         raise UserError(
             "With this dvc.yaml, `dvc push` would upload your own speech or checkpoints. "
             f"Give its outputs a `remote` as in {TEMPLATE / 'dvc.yaml'}, "
@@ -82,8 +91,8 @@ def prepare_home(workspace: Workspace, params: Params) -> None:
         write_text(config, f"""{text.rstrip()}\n['remote "{HOME}"']\n    url = tmp/{HOME}\n""")
 
 
-def _has_open_output(stage: Mapping[str, Any]) -> bool:
-    """Whether a stage of `dvc.yaml` has one that goes to the default remote, whatever it holds."""
+def _always_pushes_an_output(stage: Mapping[str, Any]) -> bool:
+    """Return whether a stage of `dvc.yaml` sends some output to the default remote, whatever that output holds."""
     flags: list[dict[str, Any]] = [
         next(iter(out.values())) if isinstance(out, dict) else {} for out in stage.get("do", stage).get("outs", ())
     ]
@@ -91,10 +100,10 @@ def _has_open_output(stage: Mapping[str, Any]) -> bool:
 
 
 def _refresh_push_list(workspace: Workspace, private: str) -> None:
-    """DVC remembers what goes to each remote by the outputs' hashes, and so misses a change of their remotes."""
+    """Clear DVC's cached list of what to push if the private stages have changed. DVC notices only new hashes."""
     record = workspace.root / ".dvc/tmp/private-outputs"
     if not record.exists() or record.read_text() != private:
-        if (workspace.lock_file).exists():
+        if workspace.lock_file.exists():
             from nemo2onnx.pipeline.dvc.repository import forget_what_to_push
 
             forget_what_to_push(workspace)
@@ -102,29 +111,38 @@ def _refresh_push_list(workspace: Workspace, private: str) -> None:
 
 
 def forget_outputs_of_unknown_origin(workspace: Workspace) -> None:
-    """For a lock of 0.2.1. An output whose inputs have changed since may have been made from private ones."""
+    """Drop from `dvc.lock` the stages whose inputs have changed, and all that follow them.
+
+    This is for a workspace of version 0.2.1, where such outputs may have been made from private inputs.
+    """
     from nemo2onnx.pipeline.dvc.lock_file import forget_stages
     from nemo2onnx.pipeline.dvc.repository import stages_with_changed_inputs
 
     if stale := stages_with_changed_inputs(workspace):
         stages = yaml.load(workspace.lock_file.read_bytes(), yaml.CSafeLoader)["stages"]
-        forget_stages(workspace.lock_file, [made for name in stale for made in _made_from(stages, name)])
+        forget_stages(workspace.lock_file, [made for name in stale for made in _stages_downstream_of(stages, name)])
 
 
 def forget_private_outputs(lock_file: Path, params: Params) -> None:
-    """`dvc.lock` keeps outputs of earlier settings, as of an override, and `dvc push` goes by today's."""
+    """Drop from `dvc.lock` the private outputs that the current settings would let `dvc push` upload.
+
+    They were made under other settings, such as an override that named the user's own speech.
+    """
     try:
         stages = dict(yaml.load(lock_file.read_bytes(), yaml.CSafeLoader)["stages"])
-        exposed = [name for name in _made_private(stages, params.share) if not _is_home(name, params)]
-    except FileNotFoundError, yaml.YAMLError, LookupError, TypeError:  # DVC pushes nothing by such a file either
+        exposed = [
+            name for name in _stages_with_private_outputs(stages, params.share) if not _has_private_remote(name, params)
+        ]
+    # DVC cannot push from a missing or damaged lock file either.
+    except FileNotFoundError, yaml.YAMLError, LookupError, TypeError:
         return
     if exposed:
-        from nemo2onnx.pipeline.dvc.lock_file import forget_stages  # DVC is slow to import
+        from nemo2onnx.pipeline.dvc.lock_file import forget_stages  # DVC is slow to import.
 
         forget_stages(lock_file, exposed)
 
 
-def _private(key: str, checkpoint: Mapping[str, Any] | None, speech: str | None, share: Share) -> set[str]:
+def _private_parts(key: str, checkpoint: Mapping[str, Any] | None, speech: str | None, share: Share) -> set[str]:
     parts = {"speech"} if speech and speech not in BUILT_IN_SPEECH and key not in share.speech else set()
     if checkpoint and not _is_public(checkpoint) and key not in share.checkpoints:
         parts |= {"model"} if key in share.archives else {"model", "archive"}
@@ -137,26 +155,27 @@ def _is_public(checkpoint: Mapping[str, Any]) -> bool:
     return checkpoint.get("kind") != "real" or (checkpoint.get("hub") or {}).get("repo") in PUBLIC_MODELS
 
 
-def _is_home(stage: str, params: Params) -> bool:
+def _has_private_remote(stage: str, params: Params) -> bool:
     kind, _, key = stage.partition("@")
     return params.stages[kind].get(key or "all", {}).get("remote") == HOME
 
 
-def _made_private(stages: Mapping[str, Any], share: Share) -> set[str]:
-    """The stages of a lock whose outputs are private, going by the settings that it records."""
+def _stages_with_private_outputs(stages: Mapping[str, Any], share: Share) -> set[str]:
+    """Return the stages of `dvc.lock` whose outputs are private, judging by the settings recorded there."""
     found = set()
     for name, stage in stages.items():
         kind, _, key = name.partition("@")
         if kind in ("download", "speech"):
             values = stage.get("params", {}).get("params.yaml", {})
             speech = values.get(f"checkpoints.{key}.speech") or values.get("speech", {}).get("source")
-            if parts := _private(key, values.get(f"checkpoints.{key}"), speech, share):
+            if parts := _private_parts(key, values.get(f"checkpoints.{key}"), speech, share):
                 kinds = {kind for kind, each in STAGES.items() if parts.intersection(each.may_hold)}
-                found |= {made for made in _made_from(stages, name) if made.partition("@")[0] in kinds}
+                found |= {made for made in _stages_downstream_of(stages, name) if made.partition("@")[0] in kinds}
     return found
 
 
-def _made_from(stages: Mapping[str, Any], first: str) -> set[str]:
+def _stages_downstream_of(stages: Mapping[str, Any], first: str) -> set[str]:
+    """Return `first` and every stage of `dvc.lock` that reads its outputs, directly or through other stages."""
     readers: dict[str, set[str]] = {}
     for name, stage in stages.items():
         for path in (PurePosixPath(dep["path"]) for dep in stage.get("deps", ())):

@@ -1,6 +1,7 @@
-"""Keep `artifacts/release/` and its `SHA256SUMS` to the archives that stand.
+"""Keep only valid archives in `artifacts/release/` and its `SHA256SUMS`.
 
-Git carries a record for each, in `artifacts/packed/`. The archives come and go by other means, such as `dvc pull`.
+Each archive has a record of its name and hash in `artifacts/packed/`. Git carries the records but not the archives,
+which arrive by other means, such as `dvc pull`.
 """
 
 import os
@@ -25,39 +26,39 @@ def record_archive(workspace: Workspace, params: Params, build: str, sha256: str
 
 
 def refresh_listing(workspace: Workspace, params: Params, failed: Collection[str] = ()) -> dict[str, str]:
-    """Withdraw the archives of failed, removed and renamed builds, and return the SHA-256 of those on offer, by name.
+    """Withdraw the archives of failed, removed and renamed builds, and return the SHA-256 of the others, by name.
 
-    Files and lines that the pipeline did not put there stay.
+    Files and lines of `SHA256SUMS` that the pipeline did not write are left alone.
     """
     if failed:
-        from nemo2onnx.pipeline.dvc.lock_file import forget_stages  # DVC is slow to import
+        from nemo2onnx.pipeline.dvc.lock_file import forget_stages  # DVC is slow to import.
 
-        # Or `dvc checkout` and `dvc pull` would bring the archives back.
+        # Otherwise `dvc checkout` and `dvc pull` would bring the archives back.
         forget_stages(workspace.lock_file, [f"package@{key}" for key in failed])
-    names = {key: workspace.archive(build.archive).name for key, build in params.packages.items()}
-    failed = {*failed, *(key for key in names if _has_failed(workspace, key, params.packages[key].archive))}
+    archive_names = {key: workspace.archive(build.archive).name for key, build in params.packages.items()}
+    failed = {*failed, *(key for key in archive_names if _has_failed(workspace, key, params.packages[key].archive))}
     # A `git pull` can take an archive's record away, so this workspace keeps its own note of what it offered.
     offered = workspace.artifact("offered.sha256")
-    reasons = dict.fromkeys(read_sums(offered), "is gone")
-    standing = _park_records(workspace, names, bool(params.overrides))
+    reasons_to_withdraw = dict.fromkeys(read_sums(offered), "is gone")
+    valid_hashes = _park_records(workspace, archive_names, bool(params.overrides))
     for record in _records(workspace):
         recorded = read_sums(record)
-        if record.stem not in failed and list(recorded) == [names.get(record.stem)]:
-            standing |= recorded
-        elif _is_record(recorded) or record.stem in names:
-            reasons |= dict.fromkeys(recorded, "is gone")
+        if record.stem not in failed and list(recorded) == [archive_names.get(record.stem)]:
+            valid_hashes |= recorded
+        elif _is_record(recorded) or record.stem in archive_names:
+            reasons_to_withdraw |= dict.fromkeys(recorded, "is gone")
             record.unlink()
-    reasons |= {names[key]: "failed" for key in failed if key in names}
-    for name, reason in reasons.items():
-        if name not in standing:
+    reasons_to_withdraw |= {archive_names[key]: "failed" for key in failed if key in archive_names}
+    for name, reason in reasons_to_withdraw.items():
+        if name not in valid_hashes:
             withdraw(workspace, name, f"its build {reason}")
 
-    present = [archive for name in standing if (archive := workspace.release / name).is_file()]
+    present = [archive for name in valid_hashes if (archive := workspace.release / name).is_file()]
     hashes = remembered_hashes(present, workspace.artifact("hashes", "release"))
-    # One that differs is damaged, or older than its record. The next build or pull replaces it.
-    listed = {archive.name: sha256 for archive, sha256 in hashes.items() if sha256 == standing[archive.name]}
-    update_sums(workspace.release / SUMS, listed, {*reasons, *standing})
-    update_sums(offered, {archive.name: sha256 for archive, sha256 in hashes.items()}, reasons)
+    # An archive that differs from its record is damaged or old. The next build or pull replaces it.
+    listed = {archive.name: sha256 for archive, sha256 in hashes.items() if sha256 == valid_hashes[archive.name]}
+    update_sums(workspace.release / SUMS, listed, {*reasons_to_withdraw, *valid_hashes})
+    update_sums(offered, {archive.name: sha256 for archive, sha256 in hashes.items()}, reasons_to_withdraw)
     return listed
 
 
@@ -66,28 +67,30 @@ def withdraw(workspace: Workspace, name: str, reason: str) -> None:
         print(f"Withdrawn, as {reason}: {set_aside(workspace, archive, 'withdrawn', Path(archive.name))}")
 
 
-def _park_records(workspace: Workspace, names: Mapping[str, str], has_overrides: bool) -> dict[str, str]:
-    """An override lasts for one command, so the archives that it renames or leaves out still stand. Returns those.
+def _park_records(workspace: Workspace, archive_names: Mapping[str, str], has_overrides: bool) -> dict[str, str]:
+    """Keep the records of archives that an override renames or leaves out, and return their hashes by name.
 
-    Their records wait in `artifacts/parked/`, as the override's own builds take their place.
+    An override lasts for one command, so those archives stay valid. Their records wait in `artifacts/parked/` until a
+    command without overrides puts them back.
     """
     if has_overrides:
         for record in _records(workspace):
-            if _is_record(recorded := read_sums(record)) and (name := min(recorded)) != names.get(record.stem):
+            if _is_record(recorded := read_sums(record)) and (name := min(recorded)) != archive_names.get(record.stem):
                 record.replace(created(workspace.artifact("parked")) / f"{record.stem}@{name}")
-                with suppress(FileNotFoundError):  # `dvc checkout` deletes a former output unless its time has changed
+                # `dvc checkout` deletes a former output unless its modification time has changed.
+                with suppress(FileNotFoundError):
                     os.utime(workspace.release / name)
-    waiting: dict[str, str] = {}
+    parked: dict[str, str] = {}
     for record in sorted(workspace.artifact("parked").glob("*@*.tar.bz2")):
         key, _, name = record.name.partition("@")
-        if name == names.get(key):
+        if name == archive_names.get(key):
             created(workspace.archive_record(key).parent)
             record.replace(workspace.archive_record(key))
         elif has_overrides:
-            waiting |= read_sums(record)
+            parked |= read_sums(record)
         else:
             record.unlink()
-    return waiting
+    return parked
 
 
 def _records(workspace: Workspace) -> list[Path]:
@@ -100,8 +103,8 @@ def _is_record(sums: Mapping[str, str]) -> bool:
 
 
 def _has_failed(workspace: Workspace, key: str, archive: str) -> bool:
-    """The report may be of a build with overrides, which has the same key and another archive."""
-    with suppress(FileNotFoundError, UserError, KeyError, TypeError):  # DVC makes such a report anew
+    """Return whether this archive failed its gates. A failure under overrides may be that of another archive."""
+    with suppress(FileNotFoundError, UserError, KeyError, TypeError):  # DVC remakes a missing or damaged report.
         report = read_json(workspace.parity(key))
         return not report["passed"] and report.get("archive", archive) == archive
     return False

@@ -18,7 +18,7 @@ from nemo2onnx.pipeline.dvc.repository import open_to_build
 from nemo2onnx.pipeline.dvc.reproduce import reproduce
 from nemo2onnx.pipeline.workspace import Workspace
 
-MOST_BUILDS = 200
+MAX_BUILDS = 200
 
 
 class Sizes(NamedTuple):
@@ -34,37 +34,43 @@ def add_sweep(
 ) -> tuple[Params, list[str]]:
     """Add a build for each combination of sizes and precisions to the pipeline. Return its settings and their keys."""
     overrides = without_absolute_paths(overrides, workspace)
-    conf, extras = compose(workspace.conf, overrides), ExtraBuilds.read(workspace.params)
+    conf = compose(workspace.conf, overrides)
+    extras = ExtraBuilds.read(workspace.params)
     if checkpoint not in conf.checkpoints:
         raise UserError(f"There is no checkpoint {checkpoint}. Choose from: {', '.join(conf.checkpoints)}")
-    own = {key: v for key, v in conf.variants.items() if v.checkpoint == checkpoint}
-    usual = {key: variant for key, variant in own.items() if variant.precisions} or own
-    variants = tiers(own, *sizes) if any(sizes) else usual
+    configured = {key: v for key, v in conf.variants.items() if v.checkpoint == checkpoint}
+    default_variants = {key: variant for key, variant in configured.items() if variant.precisions} or configured
+    variants = tiers(configured, *sizes) if any(sizes) else default_variants
     keys = [f"{key}-{name}" for key in variants for name in dict.fromkeys(precisions)]
-    if len(keys) > MOST_BUILDS:
-        raise UserError(f"That is {len(keys)} builds; a sweep takes at most {MOST_BUILDS}.")
-    swept = {key: variant for key, variant in variants.items() if key not in own}
+    if len(keys) > MAX_BUILDS:
+        raise UserError(f"That is {len(keys)} builds; a sweep takes at most {MAX_BUILDS}.")
+    swept = {key: variant for key, variant in variants.items() if key not in configured}
     if swept:
-        _check(workspace, conf, overrides, next(iter(own)), swept)
+        _refuse_unsupported_tiers(workspace, conf, overrides, next(iter(configured)), swept)
     extras.swept_variants |= swept
     (extras.requested if pack else extras.swept).update(keys)
     return configure(workspace, conf, overrides, extras), keys
 
 
-def tiers(own: dict[str, VariantFile], left: list[int], chunk: list[int], right: list[int]) -> dict[str, VariantFile]:
-    """Each combination, as the variant in `conf/` that has it already, or else as a new one named by its context."""
-    base = next((v for v in own.values() if v.mode in ("buffered", "cache-aware")), None)
+def tiers(
+    configured: dict[str, VariantFile], left: list[int], chunk: list[int], right: list[int]
+) -> dict[str, VariantFile]:
+    """Return a variant for each combination of sizes: the one in `conf/`, or else a new one named by its context."""
+    base = next((v for v in configured.values() if v.mode in ("buffered", "cache-aware")), None)
     if base is None:
         raise UserError("This checkpoint has no streaming tier to vary. Sweep its precisions alone.")
     if right and base.mode != "buffered":
         raise UserError("A cache-aware model looks ahead only within its chunk: give --chunk, not --right.")
-    usual, found = base.geometry, {}
+    usual = base.geometry
+    found = {}
     for sizes in itertools.product(left or [usual.left], chunk or [usual.chunk], right or [usual.right]):
         context = Geometry(base.mode, *sizes).context
         label = "-".join(map(str, context))
         changes: dict[str, Any] = {"context": context, "suffix": label, "precisions": (), "also_in_demo": ()}
-        if known := [key for key, variant in own.items() if (variant.mode, variant.context) == (base.mode, context)]:
-            found[known[0]] = own[known[0]]
+        if known := [
+            key for key, variant in configured.items() if (variant.mode, variant.context) == (base.mode, context)
+        ]:
+            found[known[0]] = configured[known[0]]
             continue
         try:
             found[f"{base.checkpoint}-{label}"] = VariantFile(
@@ -75,10 +81,13 @@ def tiers(own: dict[str, VariantFile], left: list[int], chunk: list[int], right:
     return found
 
 
-def _check(workspace: Workspace, conf: Conf, overrides: list[str], variant: str, swept: dict[str, VariantFile]) -> None:
-    """Before the tiers join the pipeline, so that one that the checkpoint refuses does not stay there."""
-    before, with_checkpoint = ExtraBuilds.read(workspace.params), ExtraBuilds.read(workspace.params)
-    with_checkpoint.swept.add(f"{variant}-fp32")  # it may be one that is built only on request
+def _refuse_unsupported_tiers(
+    workspace: Workspace, conf: Conf, overrides: list[str], variant: str, swept: dict[str, VariantFile]
+) -> None:
+    """Check the new tiers against the checkpoint before they join the pipeline, where a bad one would stay."""
+    original_extras = ExtraBuilds.read(workspace.params)
+    with_checkpoint = ExtraBuilds.read(workspace.params)
+    with_checkpoint.swept.add(f"{variant}-fp32")  # A checkpoint has no stages until one of its builds is listed.
     checkpoint = conf.variants[variant].checkpoint
     try:
         params = configure(workspace, conf, overrides, with_checkpoint)
@@ -86,7 +95,7 @@ def _check(workspace: Workspace, conf: Conf, overrides: list[str], variant: str,
             if f"check@{checkpoint}" not in reproduce(workspace, repo, params, [f"check@{checkpoint}"]):
                 raise SystemExit(1)
     finally:
-        configure(workspace, conf, overrides, before)
+        configure(workspace, conf, overrides, original_extras)
     model = Architecture(**read_json(workspace.architecture(checkpoint)))
     for tier in swept.values():
         check_geometry(model, tier.geometry, allow_untrained=False)

@@ -1,4 +1,4 @@
-"""The files that a workspace gets from the package, and keeping them in step with it after an upgrade."""
+"""Keep the files that a workspace gets from the package, such as `dvc.yaml`, up to date after an upgrade."""
 
 from pathlib import Path
 
@@ -10,32 +10,37 @@ RECORD = ".dvc/template.json"
 
 
 def wiring_files() -> list[str]:
-    """Those that follow the package. `conf/` and `.dvc/config` are the user's from the start."""
+    """List the files that an upgrade updates. It never touches `conf/` or `.dvc/config`, which are the user's."""
     scripts = (f"stages/{path.name}" for path in sorted(TEMPLATE.glob("stages/*.py")))
     return ["dvc.yaml", ".dvcignore", "artifacts/.gitignore", ".gitattributes", *scripts]
 
 
 def update_wiring(workspace: Workspace) -> list[str]:
-    """Write the files that the package has changed or added, and name them. Never overwrites a user's edit."""
+    """Write the files that the package has changed or added, and return their names.
+
+    A file that the user has edited is not overwritten. Its new version is written beside it as `NAME.new`.
+    """
     if (workspace.root / "src" / PACKAGE.name).is_dir():
-        return []  # a checkout's files are the template, whichever copy of the package runs there
-    record, written = workspace.root / RECORD, []
-    before = read_json(record) if record.exists() else {}
-    after = {name: _hash(TEMPLATE / name) for name in wiring_files()}
-    for name, wanted in after.items():
-        path, text = workspace.root / name, (TEMPLATE / name).read_text("utf-8")
+        return []  # In a source checkout, these files are the template itself.
+    record = workspace.root / RECORD
+    written = []
+    recorded_hashes = read_json(record) if record.exists() else {}
+    template_hashes = {name: _hash(TEMPLATE / name) for name in wiring_files()}
+    for name, wanted in template_hashes.items():
+        path = workspace.root / name
+        text = (TEMPLATE / name).read_text("utf-8")
         found = _hash(path) if path.exists() else None
-        offered = path.with_name(f"{path.name}.new")
-        if wanted not in (before.get(name), found):
-            if found in (before.get(name), None):
+        new_version = path.with_name(f"{path.name}.new")
+        if wanted not in (recorded_hashes.get(name), found):
+            if found in (recorded_hashes.get(name), None):
                 write_text(path, text)
                 written.append(name)
             else:
-                write_text(offered, text)
-        if offered.exists():
+                write_text(new_version, text)
+        if new_version.exists():
             print(f"This nemo2onnx has another {name}. Yours was edited: merge {name}.new into it, then delete that.")
-    if after != before:
-        write_json(record, after)
+    if template_hashes != recorded_hashes:
+        write_json(record, template_hashes)
     return written
 
 

@@ -1,4 +1,4 @@
-"""The stages of the pipeline, and where their outputs lie in a workspace. A test holds `dvc.yaml` to this module."""
+"""The stages of the pipeline, and where their outputs lie in a workspace. A test checks `dvc.yaml` against this."""
 
 import os
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from nemo2onnx.core.files import expand_home, is_utf8
 @dataclass(frozen=True)
 class Stage:
     runs_for: str | None  # The section of `params.yaml` that has a key for each run of the stage.
-    output: str  # Its main output under `artifacts/`. DVC replaces that whole, be it a file or a folder.
-    may_hold: tuple[str, ...] = ()  # What its cached outputs can give away of a user's own: see privacy.py.
+    output: str  # Its main output under `artifacts/`, a file or a folder. DVC replaces all of it.
+    may_hold: tuple[str, ...] = ()  # The kinds of private data that its cached outputs can hold. See privacy.py.
 
 
-# In the order of the flow. The `configure` stage comes before them all, and writes their stamps.
+# These are in the order that data flows. The `configure` stage runs before them all, and writes their stamps.
 STAGES = {
     "download": Stage("checkpoints", "checkpoints/{key}", ("model",)),
     "check": Stage("checkpoints", "architectures/{key}", ("model",)),
@@ -53,7 +53,7 @@ class Workspace:
 
     def refuse_unusable_path(self) -> None:
         root = os.path.realpath(self.root)
-        if "{" in root or "}" in root:  # DVC takes its cache's path for a format string
+        if "{" in root or "}" in root:  # DVC treats its cache's path as a format string.
             raise UserError(f"DVC cannot work in {root}, as the path has a brace. Use a folder without one.")
         if not is_utf8(root):
             raise UserError(f"DVC cannot work in {root}, as the path is not UTF-8. Use a folder whose path is.")
@@ -71,16 +71,19 @@ class Workspace:
         return self.root / "dvc.lock"
 
     def path(self, setting: str) -> Path:
-        """The file that a setting in `conf/` names."""
+        """Return the file that a setting in `conf/` names."""
         return self.root / expand_home(setting)
 
     def setting_for(self, path: Path) -> str:
-        """The reverse of `path`. It is never absolute: Git carries it to other machines and other people."""
-        path, root, home = path.parent.resolve() / path.name, self.root.resolve(), expand_home("~").resolve()
+        """Return the setting that names `path`. It is never absolute, since Git carries it to other machines."""
+        path = path.parent.resolve() / path.name
+        root = self.root.resolve()
+        home = expand_home("~").resolve()
         shared = Path(os.path.commonpath([root, path]))
         if shared == root:
             setting = f"./{path.relative_to(root)}"
-        elif path.is_relative_to(home) and home.is_relative_to(shared):  # nothing nearer than the home holds both
+        # No folder inside the home holds both the path and the workspace.
+        elif path.is_relative_to(home) and home.is_relative_to(shared):
             setting = f"~/{path.relative_to(home)}"
         else:
             setting = os.path.relpath(path, root)
@@ -89,7 +92,7 @@ class Workspace:
         return setting
 
     def is_in_an_output(self, path: Path) -> bool:
-        """Whether DVC would delete it, or a link on the way to it, with a stage's output."""
+        """Return whether DVC would delete `path`, or a link on the way to it, along with a stage's output."""
         outputs = (self.output_of(stage, "key") for stage in STAGES)
         folders_of_outputs = {output.parent.resolve() for output in outputs if not output.suffix}
         for place in (Path(os.path.normpath(path)), path.resolve()):

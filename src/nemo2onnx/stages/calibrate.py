@@ -11,8 +11,10 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, params = context.workspace, context.params
-    checkpoint, precision = params.quantizations[context.key].checkpoint, params.quantizations[context.key].precision
+    workspace = context.workspace
+    params = context.params
+    checkpoint = params.quantizations[context.key].checkpoint
+    precision = params.quantizations[context.key].precision
     job = Job(
         model=context.architecture(checkpoint),
         weights=workspace.weights(checkpoint, "fp32"),
@@ -39,7 +41,7 @@ def run(context: Context) -> None:
     if plan is None:
         failed = [key for key, b in params.builds.items() if (b.checkpoint, b.precision) == (checkpoint, precision)]
         refresh_listing(workspace, params, failed)
-        for key in failed:  # they passed with an earlier plan
+        for key in failed:  # Any report of theirs is for an earlier plan.
             workspace.parity(key).unlink(missing_ok=True)
         raise UserError(
             f"No {precision} plan keeps the accuracy of {checkpoint}, so there is no {precision} archive of it. "

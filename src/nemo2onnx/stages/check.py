@@ -9,7 +9,7 @@ def run(context: Context) -> None:
     model, scores = describe(context.workspace.nemo_file(context.key))
     write_json(context.workspace.architecture(context.key), model.model_dump())
     write_json(context.workspace.hotword_scores(context.key), scores)
-    # No output depends on the tiers. One that is edited later is checked by its own first stage.
+    # Check the tiers now, to fail early. A tier that is edited later is checked again by its own stages.
     for key, variant in context.params.variants.items():
         if variant.checkpoint == context.key:
             context.checked_variant(key)

@@ -21,7 +21,8 @@ def run(workspace: Workspace) -> None:
 
 
 def _update_params(workspace: Workspace) -> None:
-    if "DVC_EXP_NAME" in os.environ and read_values(workspace.params)[1]:  # `dvc exp run -S` edits the file
+    # `dvc exp run -S` edits params.yaml, and that edit must be kept.
+    if "DVC_EXP_NAME" in os.environ and read_values(workspace.params)[1]:
         params = read_params(workspace.params)
         _refuse_misnamed_archives(workspace, params)
         if params.stages != stage_items(params):
@@ -31,21 +32,22 @@ def _update_params(workspace: Workspace) -> None:
             )
         write_stamps(workspace, params)
         return
-    before, wiring = read_values(workspace.params)[0], (workspace.root / "dvc.yaml").read_bytes()
+    old_values = read_values(workspace.params)[0]
+    old_dvc_yaml = (workspace.root / "dvc.yaml").read_bytes()
     params = configure(workspace, compose(workspace.conf, []))
-    if before.get("overrides"):
-        print(f"Back to conf/ as written, without the last build's overrides: {' '.join(before['overrides'])}")
-    # DVC expanded the stages from the old files before this one ran.
-    if (workspace.root / "dvc.yaml").read_bytes() != wiring:
+    if old_values.get("overrides"):
+        print(f"Back to conf/ as written, without the last build's overrides: {' '.join(old_values['overrides'])}")
+    # DVC listed the stages before this one ran, so it must start again if that list has changed.
+    if (workspace.root / "dvc.yaml").read_bytes() != old_dvc_yaml:
         raise UserError("dvc.yaml now matches the installed nemo2onnx. Run the same command again.")
     refuse_without_builds(params)
-    after = params.model_dump(mode="json")
-    if any(before.get(section) != after[section] for section in DERIVED):
+    new_values = params.model_dump(mode="json")
+    if any(old_values.get(section) != new_values[section] for section in DERIVED):
         raise UserError("The set of builds has changed, and params.yaml now says so. Run the same command again.")
 
 
 def _refuse_misnamed_archives(workspace: Workspace, params: Params) -> None:
-    """`-S` changes a value, and not the names that were derived from it."""
+    """Refuse an experiment that would change an archive's name. `dvc exp run -S` does not update derived names."""
     conf = ExtraBuilds.read(workspace.params).added_to(compose(workspace.conf, params.overrides))
     variants = {key: VariantFile(**variant.model_dump(), precisions=()) for key, variant in params.variants.items()}
     builds = possible_builds(conf.model_copy(update={"checkpoints": params.checkpoints, "variants": variants}))

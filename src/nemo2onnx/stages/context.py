@@ -14,7 +14,7 @@ from nemo2onnx.pipeline.conf.params import conf_key
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.runtime.manifest import Provenance
 
-# How `nemo2onnx export` tells its stages the command that the user gave.
+# `nemo2onnx export` puts the user's command line in this variable, so that its stages can quote it in advice.
 EXPORT_VARIABLE = "NEMO2ONNX_EXPORT_COMMAND"
 
 
@@ -22,14 +22,14 @@ EXPORT_VARIABLE = "NEMO2ONNX_EXPORT_COMMAND"
 class Context:
     workspace: Workspace
     params: Params
-    key: str  # the checkpoint, variant, quantization or build to work on
+    key: str  # The checkpoint, variant, quantization or build to work on.
     scratch: Path
 
     def architecture(self, checkpoint: str) -> Architecture:
         return Architecture(**read_json(self.workspace.architecture(checkpoint)))
 
     def command_with(self, override: str) -> str:
-        """The command that makes this build again with one more Hydra override, and how to make that last."""
+        """Return advice for the user: the command that repeats this build with one more Hydra override."""
         if export := os.environ.get(EXPORT_VARIABLE):
             return f"{export} --set {shlex.quote(override)}"
         command = shlex.join(["nemo2onnx", "build", self.key, *self.params.overrides, override])
@@ -37,7 +37,7 @@ class Context:
         return f"{command}\nThat lasts for one command. To keep it, set {conf_key(setting.split('.'))} to {value}."
 
     def provenance(self, checkpoint: str) -> Provenance:
-        """Where the checkpoint came from, as an archive's manifest records it."""
+        """Return where the checkpoint came from, as an archive's manifest records it."""
         return Provenance(**read_json(self.workspace.provenance(checkpoint)))
 
     def scores(self, checkpoint: str) -> list[float]:

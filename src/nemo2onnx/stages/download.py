@@ -18,10 +18,8 @@ from nemo2onnx.standins import standin_file
 
 def run(context: Context) -> None:
     checkpoint = context.params.checkpoints[context.key]
-    folder, nemo_file = (
-        created(context.workspace.output_of("download", context.key)),
-        context.workspace.nemo_file(context.key),
-    )
+    folder = created(context.workspace.output_of("download", context.key))
+    nemo_file = context.workspace.nemo_file(context.key)
     if checkpoint.file:
         source = forms.locate(context.workspace.path(checkpoint.file))
     elif checkpoint.kind == "real":
@@ -30,16 +28,17 @@ def run(context: Context) -> None:
     else:
         assert checkpoint.standin
         source = nemo_file
-        _substitute(checkpoint.standin, checkpoint.kind, nemo_file)
+        _write_test_checkpoint(checkpoint.standin, checkpoint.kind, nemo_file)
         for card in checkpoint.cards:
             write_text(folder / card, f"An archive of the real {checkpoint.name} holds its {card} here.\n")
     if source != nemo_file:
-        _bring_in(context, source, nemo_file)
+        _write_nemo_file(context, source, nemo_file)
         for card in checkpoint.cards:
             if forms.beside(source, card).is_file():
                 shutil.copyfile(forms.beside(source, card), folder / card)
 
-    sha256, hub = forms.weights_sha256(source), checkpoint.hub
+    sha256 = forms.weights_sha256(source)
+    hub = checkpoint.hub
     origin = {}
     if hub and (hub.sha256.lower() == sha256 if hub.sha256 else not checkpoint.file and checkpoint.kind == "real"):
         origin = hub.model_dump(exclude={"sha256"})
@@ -53,20 +52,21 @@ def run(context: Context) -> None:
     write_json(context.workspace.provenance(context.key), provenance.as_json())
 
 
-def _bring_in(context: Context, source: Path, nemo_file: Path) -> None:
+def _write_nemo_file(context: Context, source: Path, nemo_file: Path) -> None:
     checkpoint = context.params.checkpoints[context.key]
     if source.is_dir() or checkpoint.ctc_branch:
         describe(source, checkpoint.ctc_branch)
         forms.repack(source, checkpoint.ctc_branch, nemo_file, context.scratch)
     elif checkpoint.file:
-        # Copied, not linked: DVC makes its outputs read-only, and saving over a linked file would damage its cache.
+        # A link will not do: DVC would make the user's file read-only, and saving over it would damage the cache.
         shutil.copyfile(source, nemo_file)
     else:
         link_or_copy(source, nemo_file)
 
 
 def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...]) -> Path:
-    downloads, setting = context.workspace.downloads, conf_key(["checkpoints", context.key])
+    downloads = context.workspace.downloads
+    setting = conf_key(["checkpoints", context.key])
     advice = f"Or get {hub.filename} another way, and give its path as `file` in {setting}."
     repin = f"If you trust it, put that hash, without `sha256:`, as hub.sha256 in {setting}."
     source = fetch_checkpoint(hub, downloads, advice, repin)
@@ -80,7 +80,7 @@ def _from_hub(context: Context, hub: Hub, cards: tuple[str, ...]) -> Path:
     return source
 
 
-def _substitute(family: str, kind: str, nemo_file: Path) -> None:
+def _write_test_checkpoint(family: str, kind: str, nemo_file: Path) -> None:
     if kind == "twin":
         import_nemo()
         from nemo2onnx.standins.twin import write_twin

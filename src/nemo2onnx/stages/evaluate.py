@@ -18,7 +18,8 @@ SOURCES = {"shipped": "the shipped synthetic clips", "librispeech": "LibriSpeech
 
 
 def run(context: Context) -> None:
-    workspace, key = context.workspace, context.key
+    workspace = context.workspace
+    key = context.key
     build = context.params.builds[key]
     source = context.params.speech_of(build.checkpoint).source
     folder = workspace.speech(build.checkpoint, "evaluation")
@@ -30,7 +31,7 @@ def run(context: Context) -> None:
         speech += " with shipped synthetic clips in other languages"
     bundle = without_symlinks(workspace.bundle(key), context.scratch)
     evaluation = evaluate(bundle, rows, speech, threads=1)
-    if evaluation.summary.scores:  # a twin has none
+    if evaluation.summary.scores:  # A twin has random weights, and so no scores.
         _add_float_score(context, evaluation, folder)
     # Transcripts may be private, so they stay out of the summary, which Git tracks.
     write_json(workspace.evaluation(key), evaluation.summary.model_dump())
@@ -39,19 +40,22 @@ def run(context: Context) -> None:
 
 
 def _add_float_score(context: Context, evaluation: Evaluation, speech: Path) -> None:
-    """A language that a real model does not know keeps its own score, and is left out of both totals."""
-    blueprint, clips = read_blueprint(context), read_clips(speech)
+    """Add the float model's score on the same clips. Both totals leave out languages that the model does not know."""
+    blueprint = read_blueprint(context)
+    clips = read_clips(speech)
     paths = blueprint.write_models("fp32", context.scratch / "float")
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, paths)
     texts = {clip.name: transcribe_clip(recognizer, clip) for clip in clips}
     unknown = unknown_languages(clips, texts) if blueprint.checkpoint.kind == "real" else set()
-    lacked = {language_code(language) for language in unknown}
-    lacked |= {language_code(clip.language) for clip in evaluation.clips if clip.apart == UNKNOWN_LANGUAGE}
-    if not (known := [clip for clip in clips if language_code(clip.language) not in lacked]):
-        known, lacked = clips, set()  # the user's own speech, which shows how the build compares all the same
+    unknown_codes = {language_code(language) for language in unknown}
+    unknown_codes |= {language_code(clip.language) for clip in evaluation.clips if clip.apart == UNKNOWN_LANGUAGE}
+    if not (known := [clip for clip in clips if language_code(clip.language) not in unknown_codes]):
+        # No clip would be left. Score them all, which still shows how the build compares with its float model.
+        known = clips
+        unknown_codes = set()
     for result in evaluation.clips:
-        result.apart = UNKNOWN_LANGUAGE if language_code(result.language) in lacked else ""
-    # A language that is apart has one score, under its own prompt if the model has that.
+        result.apart = UNKNOWN_LANGUAGE if language_code(result.language) in unknown_codes else ""
+    # Keep one result for each clip in an unknown language: the first, which uses its own prompt if there is one.
     evaluation.clips = list({(c.name, c.apart or c.prompt): c for c in evaluation.clips[::-1]}.values())[::-1]
     evaluation.summary.scores = scores(evaluation.clips)
     evaluation.summary.float_score = Score.of([ClipResult.of(clip, texts[clip.name]) for clip in known])

@@ -8,7 +8,8 @@ from nemo2onnx.stages.context import Context
 
 def run(context: Context) -> None:
     variant, model = context.checked_variant(context.key)
-    target, folder = TARGETS[variant.target], created(context.workspace.output_of("export", context.key))
+    target = TARGETS[variant.target]
+    folder = created(context.workspace.output_of("export", context.key))
     weights = Weights(context.workspace.weights(variant.checkpoint, "fp32"))
     for name, graph in target.graphs(model, weights, variant.geometry).items():
         (folder / f"{name}.onnx").write_bytes(graph.SerializeToString())

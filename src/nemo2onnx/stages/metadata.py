@@ -14,11 +14,11 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, build, blueprint = context.workspace, context.params.builds[context.key], read_blueprint(context)
-    source, folder = (
-        workspace.output_of("download", build.checkpoint),
-        created(workspace.output_of("metadata", context.key)),
-    )
+    workspace = context.workspace
+    build = context.params.builds[context.key]
+    blueprint = read_blueprint(context)
+    source = workspace.output_of("download", build.checkpoint)
+    folder = created(workspace.output_of("metadata", context.key))
     tables = [
         path for path in files_in(workspace.output_of("export", build.variant)).values() if path.suffix != ".onnx"
     ]
@@ -49,7 +49,8 @@ def run(context: Context) -> None:
 
 
 def read_blueprint(context: Context) -> Blueprint:
-    workspace, params = context.workspace, context.params
+    workspace = context.workspace
+    params = context.params
     build = params.builds[context.key]
     floats, stored = (workspace.weights(build.checkpoint, precision) for precision in ("fp32", build.precision))
     return Blueprint(

@@ -14,8 +14,10 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, name = context.workspace, context.params.builds[context.key].archive
-    bundle, parity = workspace.bundle(context.key), read_json(workspace.parity(context.key))
+    workspace = context.workspace
+    name = context.params.builds[context.key].archive
+    bundle = workspace.bundle(context.key)
+    parity = read_json(workspace.parity(context.key))
     if not parity["passed"] or parity["files"] != file_hashes(bundle):
         raise UserError(
             f"These files of {context.key} have not passed their gates. Run: dvc repro package@{context.key}"
@@ -27,7 +29,7 @@ def run(context: Context) -> None:
 
 
 def _completed(draft: Manifest, parity: dict[str, Any]) -> Manifest:
-    """Add to the draft what the bundle has passed, and with which libraries."""
+    """Return the draft manifest with the gates' results and the libraries' versions added."""
     return draft.model_copy(
         update={
             "sample": draft.sample.model_copy(update={"heard": parity["nemo_sample_text"]}),

@@ -1,4 +1,4 @@
-"""Hold a build's bundle to NeMo. A failure withdraws its archive and leaves a diagnosis."""
+"""Run the gates that compare a build's bundle with NeMo. A failure withdraws its archive and leaves a diagnosis."""
 
 import sys
 from pathlib import Path
@@ -19,7 +19,9 @@ from nemo2onnx.stages.metadata import read_blueprint
 
 
 def read_candidate(context: Context) -> Candidate:
-    workspace, params, blueprint = context.workspace, context.params, read_blueprint(context)
+    workspace = context.workspace
+    params = context.params
+    blueprint = read_blueprint(context)
     speech = workspace.speech(blueprint.variant.checkpoint, "gates")
     return Candidate(
         blueprint=blueprint,
@@ -35,7 +37,7 @@ def read_candidate(context: Context) -> Candidate:
 
 
 def _write_report(workspace: Workspace, path: Path, report: dict[str, object]) -> None:
-    """Git carries it, and a failure's note may quote a traceback with this machine's folders."""
+    """Write the report without this machine's paths. It goes into Git, and a failure may quote a traceback."""
     text = json_text(report)
     places = {str(workspace.root): ".", str(PACKAGE): PACKAGE.name, sys.prefix: "env", sys.base_prefix: "python"}
     for folder in sorted(places, key=len, reverse=True):
@@ -44,8 +46,11 @@ def _write_report(workspace: Workspace, path: Path, report: dict[str, object]) -
 
 
 def run(context: Context) -> None:
-    workspace, params, candidate = context.workspace, context.params, read_candidate(context)
-    blueprint, report = candidate.blueprint, workspace.parity(context.key)
+    workspace = context.workspace
+    params = context.params
+    candidate = read_candidate(context)
+    blueprint = candidate.blueprint
+    report = workspace.parity(context.key)
     findings = run_gates(candidate)
     failed = failures(findings.checks)
     _write_report(

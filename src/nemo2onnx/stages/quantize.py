@@ -8,7 +8,9 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, checkpoint = context.workspace, context.params.quantizations[context.key].checkpoint
-    plan, folder = workspace.plan(context.key), created(workspace.output_of("quantize", context.key))
+    workspace = context.workspace
+    checkpoint = context.params.quantizations[context.key].checkpoint
+    plan = workspace.plan(context.key)
+    folder = created(workspace.output_of("quantize", context.key))
     quantize_weights(Weights(workspace.weights(checkpoint, "fp32")), Plan(**read_json(plan)), folder)
-    link_or_copy(plan, folder / plan.name)  # the weights mean nothing without it
+    link_or_copy(plan, folder / plan.name)  # The quantized weights cannot be read without their plan.

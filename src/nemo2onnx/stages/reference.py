@@ -9,7 +9,8 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, (variant, model) = context.workspace, context.checked_variant(context.key)
+    workspace = context.workspace
+    variant, model = context.checked_variant(context.key)
     chosen = cases(read_clips(workspace.speech(variant.checkpoint, "gates")), model, variant.geometry)
     nemo = restore(workspace.nemo_file(variant.checkpoint), context.scratch)
     write_reference(nemo, model, variant.geometry, chosen, created(workspace.output_of("reference", context.key)))

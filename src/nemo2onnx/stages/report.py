@@ -1,4 +1,4 @@
-"""Time the builds against one another, and gather them on one page, and in DVC's metrics and plots."""
+"""Time the builds against one another, and write the HTML report and DVC's metrics and plots."""
 
 import csv
 import io
@@ -22,11 +22,11 @@ def run(context: Context) -> None:
     evaluations = {}
     for key, report in gates.items():
         path = workspace.evaluated_clips(key)
-        # Not the figures of an earlier bundle, or of one that fails now.
+        # Skip an evaluation of an earlier bundle, or of one that now fails its gates.
         if report["passed"] and path.exists() and (details := read_json(path))["files"] == report["files"]:
             evaluations[key] = Evaluation(**details["evaluation"])
     bundles = {key: without_symlinks(workspace.bundle(key), context.scratch) for key in evaluations}
-    # Checkpoints may have speech of their own, and a race needs the same for all.
+    # Time every build on the same shipped clip, since checkpoints may each have their own speech.
     speeds = race(bundles, read_audio(SHIPPED / "sample.flac"), threads=1)
     timed = {key: {**speed.model_dump(), "bundle": bundle_digest(gates[key])} for key, speed in speeds.items()}
     write_json(workspace.speeds, timed)
@@ -39,14 +39,15 @@ def run(context: Context) -> None:
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(["build", "error_rate", *COLUMNS, "measures", "metric", *SPREAD])
     for key, evaluation in evaluations.items():
-        score, figures = evaluation.summary.scores.get(ALL), dict(evaluation.summary) | dict(speeds[key])
+        score = evaluation.summary.scores.get(ALL)
+        figures = dict(evaluation.summary) | dict(speeds[key])
         rate, measures, metric = (score.rate, score.measures, score.metric) if score else (None, None, None)
         writer.writerow([key, rate, *map(figures.get, COLUMNS), measures, metric, *map(figures.get, SPREAD)])
     write_text(workspace.plot_table, table.getvalue())
 
 
 def _is_current(context: Context, key: str) -> bool:
-    """After a failure upstream, a build's last results may be of another checkpoint or context."""
+    """Return whether the build's results are of its current checkpoint and context. A failure can leave older ones."""
     workspace = context.workspace
     build = context.params.builds[key]
     file = workspace.bundle(key) / MANIFEST
@@ -61,7 +62,7 @@ def _is_current(context: Context, key: str) -> bool:
 
 
 def _headline_metrics(summary: Summary, speed: Speed) -> dict[str, float]:
-    """Choose the few figures that DVC's own tables show. They give a column to each."""
+    """Return the few figures that DVC's own tables show. Each takes a column there, so the list must stay short."""
     score = summary.scores.get(ALL)
     figures = {
         "error_rate": score.rate if score else None,

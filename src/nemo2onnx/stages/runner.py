@@ -1,6 +1,6 @@
 """Run one stage from the command line that `dvc.yaml` gives it.
 
-Most imports wait until they are needed: until then, Ctrl-C would end in a traceback.
+Slow imports are made inside `exit_on_error`, so that Ctrl-C during them does not end in a traceback.
 """
 
 import importlib
@@ -18,19 +18,21 @@ from nemo2onnx.core.heavy_imports import import_quickly
 from nemo2onnx.pipeline.workspace import Workspace
 
 NEARLY_FULL_BYTES = 1 << 16
-SCRATCH = "scratch/nemo2onnx-stage"  # people keep files of their own in a folder called scratch
+SCRATCH = "scratch/nemo2onnx-stage"  # This is a subfolder, as users may keep their own files in `scratch`.
 
 
 def main(stage: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's file may have any name
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's file name may not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_error():
         from nemo2onnx.pipeline.guards.attempts import note_end, note_start
         from nemo2onnx.pipeline.guards.supervisor import fork_worker, worker_errors
         from nemo2onnx.pipeline.guards.workspace_lock import locked, stage_driver
 
-        workspace, key = Workspace.find(Path.cwd()), "".join(sys.argv[1:2])
-        driver, label = stage_driver(workspace), f"{stage} {key}".strip()
+        workspace = Workspace.find(Path.cwd())
+        key = "".join(sys.argv[1:2])
+        driver = stage_driver(workspace)
+        label = f"{stage} {key}".strip()
         name = label.replace(" ", "@")
 
         def clear_up() -> None:
@@ -38,7 +40,7 @@ def main(stage: str) -> None:
             note_end(workspace, name)
 
         with locked(workspace, driver):
-            _clear_scratch(workspace)  # what a killed stage left
+            _clear_scratch(workspace)  # A killed stage may have left files there.
             note_start(workspace, name)
             if (status := fork_worker(label, driver, clear_up)) is not None:
                 sys.exit(status)
@@ -59,8 +61,9 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
     from nemo2onnx.pipeline.stamps.code import stamp
     from nemo2onnx.stages.context import Context
 
-    # `dvc repro -s` skips the configure stage, so each stage makes sure that its work is current.
-    params, stamp_file = read_params(workspace.params), workspace.stamp(stage)
+    # `dvc repro -s` skips the configure stage, so each stage checks that params.yaml and its stamp are current.
+    params = read_params(workspace.params)
+    stamp_file = workspace.stamp(stage)
     if read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
         raise UserError(f"params.yaml was edited, but it is generated from conf/. {RESET}")
     if (
@@ -69,7 +72,7 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
         or stamp_file.read_text() != stamp(stage)
     ):
         raise UserError("conf/ or the installed code has changed since the configure stage ran. Run: dvc repro")
-    if stage == "download":  # `dvc repro` does not tell which builds it is to make, so one of them must fit.
+    if stage == "download":  # `dvc repro` does not say which builds it will make, so check that one would fit.
         builds = [name for name, build in params.builds.items() if build.checkpoint == key]
         refuse_what_cannot_fit(workspace, params, builds[:1])
     context = Context(workspace, params, key, created(workspace.artifact(SCRATCH)))

@@ -6,7 +6,9 @@ from nemo2onnx.stages.context import Context
 
 
 def run(context: Context) -> None:
-    workspace, params, key = context.workspace, context.params, context.key
+    workspace = context.workspace
+    params = context.params
+    key = context.key
     settings = params.speech_of(key)
     places = Places(workspace.path(settings.source), workspace.downloads, context.scratch)
     prepare_speech(

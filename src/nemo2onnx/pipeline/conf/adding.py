@@ -1,4 +1,4 @@
-"""The `conf/` files for a checkpoint that a user names by a path or a hub id."""
+"""Work out the `conf/` files for a checkpoint that a user names by a path or a hub id."""
 
 import re
 from contextlib import suppress
@@ -24,40 +24,41 @@ from nemo2onnx.pipeline.conf.presets import preset_variants
 from nemo2onnx.pipeline.workspace import Workspace
 
 CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
-USUAL_LANGUAGES = ["de", "es", "hi", "ru"]  # to test a model with prompts in, if its card names none
-CTC_TIER = "ctc"  # a hybrid's CTC branch
+USUAL_LANGUAGES = ["de", "es", "hi", "ru"]  # A multilingual model is tested in these if its card names none.
+CTC_TIER = "ctc"  # This suffix names a hybrid model's CTC branch.
 
 
 @dataclass(frozen=True)
 class CheckpointSource:
-    text: str  # as the user gave it
-    local: Path | None  # None for a hub id
+    text: str  # The path or hub id, as the user typed it.
+    local: Path | None  # This is None for a hub id.
     name: str
-    ready: str | None  # the key of its config among those that ship with nemo2onnx
+    ready: str | None  # The key of its config among those that ship with nemo2onnx, if it has one.
 
     @classmethod
     def parse(cls, text: str, name: str | None) -> CheckpointSource:
-        path, local = expand_home(text), None
+        path = expand_home(text)
+        local = None
         if path.exists():
             local = forms.locate(path.parent.resolve() / path.name if path.is_file() else path.resolve())
         elif text.endswith((".nemo", ".ckpt", ".safetensors")) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text):
             raise UserError(f"There is no file or folder {text}. Give a checkpoint, or a hub id such as OWNER/NAME.")
-        own_name = re.sub(r"[^A-Za-z0-9._-]+", "-", (local or path).name.removesuffix(".nemo")).strip("-._").lower()
-        ready = _ready_checkpoint(text, local, name or own_name)
+        default_name = re.sub(r"[^A-Za-z0-9._-]+", "-", (local or path).name.removesuffix(".nemo")).strip("-._").lower()
+        ready = _ready_checkpoint(text, local, name or default_name)
         if name is None:
-            name = _ready_conf().checkpoints[ready].name if ready else own_name
+            name = _ready_conf().checkpoints[ready].name if ready else default_name
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", name):
             raise UserError(f"{name!r} cannot name an archive. Give a --name of letters, digits, dots, - and _.")
         return cls(text, local, name, ready)
 
     @property
     def key(self) -> str:
-        return self.name.replace(".", "_")  # DVC reads a dot in a key as a path
+        return self.name.replace(".", "_")  # DVC would read a dot in a key as a separator.
 
 
 @dataclass(frozen=True)
 class ConfFiles:
-    """The values of each file, by its key."""
+    """The values of new files in `conf/checkpoint/` and `conf/variant/`, by each file's key."""
 
     checkpoints: dict[str, dict[str, Any]]
     variants: dict[str, dict[str, Any]]
@@ -71,7 +72,11 @@ class ConfFiles:
 
 
 def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Workspace) -> ConfFiles:
-    """A model that nemo2onnx has a ready config for gets its pin, licence and tiers. Any other is read, or fetched."""
+    """Return the settings of a checkpoint and its variants.
+
+    A model with a shipped config takes its pin, licence and tiers from that. For any other they come from the
+    checkpoint itself, which is downloaded if need be.
+    """
     checkpoint: dict[str, Any] = {"name": source.name, "kind": "real"}
     if source.local:
         checkpoint["file"] = literal(workspace.setting_for(source.local))
@@ -79,7 +84,8 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
         checkpoint["speech"] = literal(workspace.setting_for(expand_home(speech)))
     ready = source.ready
     if ready and not source.local:
-        tiers, has_ctc_branch = _ready_tiers(ready), False
+        tiers = _ready_tiers(ready)
+        has_ctc_branch = False
     else:
         path, card = (
             (source.local, _local_card(source.local)) if source.local else _fetch(source, checkpoint, workspace)
@@ -105,7 +111,7 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
 
 
 def _ready_checkpoint(text: str, local: Path | None, name: str) -> str | None:
-    """The key of the shipped config for this hub id, for these weights, or for a model of this name."""
+    """Return the key of the shipped config for this hub id, for these weights, or for a model of this name."""
     known = _ready_conf().checkpoints
     if local is None:
         return next((key for key, c in known.items() if c.hub and c.hub.repo.lower() == text.lower()), None)
@@ -116,12 +122,12 @@ def _ready_checkpoint(text: str, local: Path | None, name: str) -> str | None:
 
 
 def _ready_tiers(checkpoint: str) -> dict[str, dict[str, Any]]:
-    """Where none of its variants is built by default, each is: the user has now asked for this model."""
-    own = {key: v for key, v in _ready_conf().variants.items() if v.checkpoint == checkpoint}
-    asked = {} if any(variant.precisions for variant in own.values()) else {"precisions": ["int8"]}
+    """Return a shipped checkpoint's variants by tier. If none is built by default, all become int8 defaults."""
+    variants = {key: v for key, v in _ready_conf().variants.items() if v.checkpoint == checkpoint}
+    default_precision = {} if any(variant.precisions for variant in variants.values()) else {"precisions": ["int8"]}
     return {
-        key.removeprefix(f"{checkpoint}-"): variant.model_dump(mode="json", exclude_defaults=True) | asked
-        for key, variant in own.items()
+        key.removeprefix(f"{checkpoint}-"): variant.model_dump(mode="json", exclude_defaults=True) | default_precision
+        for key, variant in variants.items()
     }
 
 
@@ -131,7 +137,7 @@ def _ready_conf() -> Conf:
 
 
 def _fetch(source: CheckpointSource, checkpoint: dict[str, Any], workspace: Workspace) -> tuple[Path, dict[str, Any]]:
-    """Download a hub model, and note its pin in `checkpoint`. Returns its path and what its card says."""
+    """Download a hub model and add its pin to `checkpoint`. Return its path and the metadata of its model card."""
     hub, card = pin(source.text)
     path = fetch_checkpoint(hub, workspace.downloads, "Or download it another way, and give its path.")
     checkpoint["hub"] = hub.model_dump() | {"sha256": hub.sha256 or forms.weights_sha256(path)}

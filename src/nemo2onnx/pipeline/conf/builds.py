@@ -42,7 +42,8 @@ def possible_builds(conf: Conf) -> dict[str, Build]:
         for setting, choices in (("checkpoint", conf.checkpoints), ("target", TARGETS)):
             if (value := getattr(variant, setting)) not in choices:
                 raise UserError(f"{conf_key(['variants', key, setting])}: {value} is none of {', '.join(choices)}.")
-        checkpoint, target = conf.checkpoints[variant.checkpoint], TARGETS[variant.target]
+        checkpoint = conf.checkpoints[variant.checkpoint]
+        target = TARGETS[variant.target]
         if variant.mode not in target.modes:
             raise UserError(f"{conf_key(['variants', key, 'mode'])}: {variant.target} runs {', '.join(target.modes)}.")
         for precision in PRECISIONS:
@@ -72,30 +73,33 @@ def default_builds(conf: Conf) -> list[str]:
 
 
 def named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
-    """A pattern is whole parts, between dashes, of a build's or an archive's name, with `*` and `?` as in a shell.
+    """Return the keys of the builds that `pattern` names.
 
-    The key of a checkpoint names that checkpoint's builds and no others.
+    A pattern matches whole dash-separated parts of a build's key or archive name, with `*` and `?` as in a shell. A
+    checkpoint's key names that checkpoint's builds and no others.
     """
     if pattern in builds:
         return [pattern]
-    if own := [key for key, build in builds.items() if build.checkpoint == pattern]:
-        return own
-    wide = f"*-{pattern.removesuffix('.tar.bz2')}-*"
-    keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", wide) for name in (key, b.archive))]
+    if of_checkpoint := [key for key, build in builds.items() if build.checkpoint == pattern]:
+        return of_checkpoint
+    padded = f"*-{pattern.removesuffix('.tar.bz2')}-*"
+    keys = [key for key, b in builds.items() if any(fnmatchcase(f"-{name}-", padded) for name in (key, b.archive))]
     if not keys:
         raise UserError(f"No build matches {pattern!r}. See them all with: nemo2onnx list --all")
     return keys
 
 
 def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
-    """Of the builds that each pattern names, those that it asks to have made."""
-    builds, default, found = possible_builds(conf), default_builds(conf), list[str]()
+    """Return the builds to make for these patterns. A broad pattern selects only the usual ones that it names."""
+    builds = possible_builds(conf)
+    default = default_builds(conf)
+    found: list[str] = []
     in_use = {builds[key].checkpoint for key in default}
     for pattern in patterns:
         keys = named_by(builds, pattern)
-        if "cached" not in pattern:  # an approximation is made only when it is named
+        if "cached" not in pattern:  # A cached tier is an approximation, so it must be asked for by name.
             keys = [key for key in keys if conf.variants[builds[key].variant].mode != "cached"] or keys
-        # `int8` does not ask to download every checkpoint that has a ready config, nor `560ms` for every precision.
+        # `int8` must not download every shipped checkpoint, and `560ms` must not build every precision.
         keys = [key for key in keys if builds[key].checkpoint in in_use] or keys
         names_precision = pattern not in conf.checkpoints and any(precision in pattern for precision in PRECISIONS)
         if not names_precision and not pattern.endswith("*"):

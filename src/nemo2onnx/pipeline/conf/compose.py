@@ -22,11 +22,11 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 
 def compose(folder: Path, overrides: Sequence[str]) -> Conf:
-    if odd := [override for override in overrides if not is_utf8(override)]:
-        raise UserError(f"The override {odd[0]} is not UTF-8 text.")
+    if undecodable := [override for override in overrides if not is_utf8(override)]:
+        raise UserError(f"The override {undecodable[0]} is not UTF-8 text.")
     discovered = []
     for path in sorted(folder.rglob("*")):
-        # Also what Notepad and others make of the name, so that such a file is refused and not passed over.
+        # This also matches .yml and Notepad's .yaml.txt, so that such a file is refused and not silently ignored.
         if re.fullmatch(r"[^.].*\.ya?ml(\.txt)?", path.name, re.IGNORECASE):
             name = path.relative_to(folder.parent).as_posix()
             _check_file(path, name)
@@ -62,7 +62,7 @@ def _check_file(path: Path, name: str) -> None:
 
 
 def _explain(error: ValidationError) -> str:
-    # A misspelt key is also a missing one, and the misspelling is the cause.
+    # A misspelt key also shows up as a missing one. Report the misspelling, which is the cause.
     first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     path = [str(part) for part in first["loc"]]
     if first["type"] == "extra_forbidden":
@@ -75,7 +75,7 @@ def _explain(error: ValidationError) -> str:
 
 
 def without_absolute_paths(overrides: Sequence[str], workspace: Workspace) -> list[str]:
-    """`params.yaml` and `dvc.lock` record them, and Git carries both."""
+    """Make the paths in overrides relative, since `params.yaml` and `dvc.lock` record them and go into Git."""
 
     def relative(match: re.Match[str]) -> str:
         setting = workspace.setting_for(Path(match["path"].replace("\\'", "'")))
@@ -86,4 +86,5 @@ def without_absolute_paths(overrides: Sequence[str], workspace: Workspace) -> li
 
 
 def literal(text: str) -> str:
-    return text.replace("${", "\\${")  # or Hydra would expand it
+    """Escape `text` so that Hydra does not expand anything in it."""
+    return text.replace("${", "\\${")

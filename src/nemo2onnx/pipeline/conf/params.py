@@ -1,4 +1,4 @@
-"""`params.yaml`: generated from `conf/`, read by DVC and the stages, and guarded against edits by hand."""
+"""Read and write `params.yaml`, which is generated from `conf/`, and notice when it was edited by hand."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ DERIVED = ("builds", "quantizations", "packages")
 
 
 def conf_key(path: Sequence[str]) -> str:
-    """The file and key in `conf/` that a path into the settings comes from."""
+    """Return the file and key in `conf/` that a path into the settings comes from."""
     if len(path) > 1 and path[0] in ("variants", "checkpoints"):
         return ": ".join(filter(None, [f"conf/{path[0][:-1]}/{path[1]}.yaml", ".".join(path[2:])]))
     if path and path[0] in (*DERIVED, "stages"):
@@ -29,7 +29,7 @@ def conf_key(path: Sequence[str]) -> str:
 
 
 def conf_hash(folder: Path) -> str:
-    """Line endings are left out: Git rewrites them on Windows."""
+    """Hash the settings files in `folder`. Line endings are ignored, since Git rewrites them on Windows."""
     found = {path for path in folder.rglob("*.y*ml") if not path.name.startswith(".")}
     files = sorted(found - {folder / CURATE_SETTINGS})
     parts = (path.relative_to(folder).as_posix().encode() + path.read_bytes().replace(b"\r", b"") for path in files)
@@ -42,7 +42,7 @@ def _digests(values: dict[str, Any]) -> dict[str, str]:
 
 
 def read_values(path: Path) -> tuple[dict[str, Any], set[str]]:
-    """The file's values, and the sections that are not as `write_params` left them."""
+    """Return the file's values, and the names of the sections that were edited since `write_params`."""
     try:
         values = yaml.load(path.read_bytes(), yaml.CSafeLoader)
     except FileNotFoundError as error:
@@ -51,7 +51,8 @@ def read_values(path: Path) -> tuple[dict[str, Any], set[str]]:
         values = None
     if not isinstance(values, dict):
         raise UserError(f"params.yaml was edited and is no longer valid YAML. {RESET}")
-    written, found = values.pop("digests", None), _digests(values)
+    written = values.pop("digests", None)
+    found = _digests(values)
     return values, {key for key, _ in found.items() ^ (written.items() if isinstance(written, dict) else ())}
 
 
@@ -73,7 +74,7 @@ def write_params(path: Path, params: Params) -> None:
 
 
 def refuse_lost_edit(values: dict[str, Any], edited: set[str], composed: Params) -> None:
-    """An edited section may be overwritten only if `conf/` now says the same."""
+    """Refuse to overwrite an edited section of `params.yaml`, unless `conf/` now says the same."""
     settings = [path for path in _differences(values, composed.model_dump(mode="json")) if path[0] in edited]
     if settings:
         places = "; ".join(dict.fromkeys(map(conf_key, settings[:3])))

@@ -8,13 +8,13 @@ from nemo2onnx.core.geometry import SIX_PORT_STEP, Geometry
 from nemo2onnx.export.checkpoint.contexts import check_geometry
 
 BUFFERED_TIERS = ((70, 7, 7), (70, 2, 5), (70, 1, 2))
-# Published tiers that the configs do not list, each with a listed context that identifies its family.
-DECLARED_EXCEPTIONS: dict[tuple[int, ...], tuple[int, ...]] = {(70, 2, 5): (70, 2, 4), (56, 1): (56, 3)}
+# These tiers are published, but checkpoints' configs omit them. Each maps to a listed context that marks its family.
+UNLISTED_TIERS: dict[tuple[int, ...], tuple[int, ...]] = {(70, 2, 5): (70, 2, 4), (56, 1): (56, 3)}
 
 
 def preset_variants(model: Architecture) -> dict[str, dict[str, Any]]:
-    """Each variant's settings, by the name of its tier."""
-    contexts = [*model.contexts, *(tier for tier, sign in DECLARED_EXCEPTIONS.items() if sign in model.contexts)]
+    """Return the settings of each usual variant of `model`, by the name of its tier."""
+    contexts = [*model.contexts, *(tier for tier, sign in UNLISTED_TIERS.items() if sign in model.contexts)]
     buffered = [context for context in contexts if len(context) == 3]
     geometries = [Geometry("offline")] if () in contexts else []
     chosen = [tier for tier in BUFFERED_TIERS if tier in buffered] or buffered[-1:]

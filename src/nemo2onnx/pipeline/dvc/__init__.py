@@ -1,1 +1,1 @@
-"""The only code that imports DVC. That import is slow, so modules that a stage loads put it off until they need it."""
+"""The only code that imports DVC. DVC is slow to import, so modules that stages load import this only on demand."""

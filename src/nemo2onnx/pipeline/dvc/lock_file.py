@@ -1,4 +1,4 @@
-"""`dvc.lock`, stage by stage. DVC itself can neither merge it nor drop a generated stage from it."""
+"""Edit `dvc.lock` stage by stage. DVC itself can neither merge it nor drop a generated stage from it."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ def forget_stages(path: Path, names: list[str]) -> None:
 
 
 def merge(base: Path, ours: Path, theirs: Path) -> list[str]:
-    """Into `ours`. Returns the stages that both sides changed, each in its own way: for those, ours is kept."""
+    """Merge `theirs` into `ours`, and return the stages that the two changed differently. For those, ours is kept."""
     old, mine, other = map(_read, (base, ours, theirs))
     merged, contested = {}, []
     for name in mine | other:
@@ -30,7 +30,7 @@ def merge(base: Path, ours: Path, theirs: Path) -> list[str]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Git gives an empty file as the base of two that were added."""
+    """Return the stages of a lock file. It may be empty: Git gives an empty base when both sides added the file."""
     try:
         return dict((parse_yaml(path.read_text("utf-8"), str(path)) or {"stages": {}})["stages"])
     except (ParseError, KeyError, TypeError, ValueError) as error:

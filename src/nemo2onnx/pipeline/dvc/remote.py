@@ -18,9 +18,9 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 
 def pull_finished_work(workspace: Workspace, repo: Any, targets: list[str]) -> None:
-    """Fetch everything on the way to `targets` that was made with today's code and settings, and is not here.
+    """Fetch the missing outputs that `targets` need, if they were made with the current code and settings.
 
-    `dvc repro --pull` loads the pipeline anew for each stage, and fails a stage whose outputs were never pushed.
+    `dvc repro --pull` will not do: it reloads the pipeline for each stage, and fails on outputs that were never pushed.
     """
     if not has_remote(workspace):
         return
@@ -42,10 +42,10 @@ def pull_stages(workspace: Workspace, repo: Any, names: list[str]) -> None:
         if lacking := [stage for stage in stages if not is_cached(stage)]:
             _fetch(repo, lacking)
     finally:
-        # DVC deletes an output that it fails to check out, so only those that are whole in the cache are.
-        if whole := list(filter(is_cached, stages)):
-            keep_strays(workspace, whole)
-            repo.checkout([stage.addressing for stage in whole], force=True)
+        # DVC deletes an output that it fails to check out, so check out only stages that are fully cached.
+        if cached := list(filter(is_cached, stages)):
+            keep_strays(workspace, cached)
+            repo.checkout([stage.addressing for stage in cached], force=True)
 
 
 def _fetch(repo: Any, stages: list[Any]) -> None:
@@ -58,7 +58,7 @@ def _fetch(repo: Any, stages: list[Any]) -> None:
     try:
         repo.fetch([stage.addressing for stage in stages], config={"remote": {remote: {"verify": True}}})
     except Exception as error:  # Each kind of storage has errors of its own.
-        # Without this package's pins, pip searches for many minutes.
+        # Advise this package's extra. Without its pins, pip searches for many minutes.
         cause = " ".join(str(error).split()).replace("'dvc-s3'", "'nemo2onnx[s3]'")
         raise UserError(f"Cannot read the DVC remote {remote}: {cause}") from error
 
@@ -68,6 +68,8 @@ def _is_absent(stage: Any) -> bool:
 
 
 def _is_current(stage: Any) -> bool:
-    """Its other inputs cannot tell: they may be absent or old themselves."""
-    given = (dep for dep in stage.deps if isinstance(dep, ParamsDependency) or Path(dep.def_path).match("stamps/*"))
-    return not any(dep.status() for dep in given)
+    """Return whether the stage's params and stamps match `dvc.lock`. Its other inputs may not be pulled yet."""
+    params_and_stamps = (
+        dep for dep in stage.deps if isinstance(dep, ParamsDependency) or Path(dep.def_path).match("stamps/*")
+    )
+    return not any(dep.status() for dep in params_and_stamps)

@@ -1,4 +1,4 @@
-"""Mend what DVC would trust or stop at. What is taken away is kept in `artifacts/damaged/`."""
+"""Repair damage to DVC's cache and lock files. Damaged files are moved to `artifacts/damaged/`."""
 
 import os
 import re
@@ -22,10 +22,11 @@ CONFLICTED = (
 
 
 def drop_damaged_objects(workspace: Workspace) -> None:
-    """DVC trusts any read-only object in its cache, and writing into an output writes into the linked object.
+    """Remove the objects in DVC's cache that no longer match their hash, and set aside the outputs linked to them.
 
-    One that was left writable it deletes on sight, so this comes before any other use of the cache.
-    DVC's record of hashes goes by inode, size and time, so only an object that was written to is read again.
+    Editing an output also edits the cached object that it is linked to. DVC would trust that object if it is read-only,
+    and delete it if it is writable, so call this before any other use of the cache. It is quick, as DVC remembers the
+    hashes of files that have not been written to.
     """
     with Repo(str(workspace.root)) as repo:
         cache = repo.cache.local
@@ -43,8 +44,8 @@ def drop_damaged_objects(workspace: Workspace) -> None:
 
 
 def recover_from_kill(workspace: Workspace, repo: Any) -> None:
-    """DVC rewrites both files in place, so a signal or a full disk can leave either cut short."""
-    # With the workspace and this lock held, every entry is stale. DVC would honour one whose process id is reused.
+    """Clear DVC's `rwlock` file and a damaged `dvc.lock`. A kill or a full disk can leave either half written."""
+    # No other build is running, so every entry is stale. DVC would honour one whose process id has been reused.
     with repo.lock:
         Path(repo.tmp_dir, "rwlock").unlink(missing_ok=True)
     if is_lock_damaged(workspace):
@@ -52,9 +53,9 @@ def recover_from_kill(workspace: Workspace, repo: Any) -> None:
 
 
 def is_lock_damaged(workspace: Workspace) -> bool:
-    """One with merge conflicts is refused: both sides of it are worth keeping."""
+    """Return whether `dvc.lock` is unreadable. Merge conflicts raise an error, as both sides are worth keeping."""
     try:
-        content = (workspace.lock_file).read_bytes()
+        content = workspace.lock_file.read_bytes()
         COMPILED_LOCKFILE_SCHEMA(yaml.load(content, yaml.CSafeLoader))
     except FileNotFoundError:
         pass

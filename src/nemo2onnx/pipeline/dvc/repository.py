@@ -19,7 +19,7 @@ from nemo2onnx.pipeline.dvc.repair import drop_damaged_objects, recover_from_kil
 from nemo2onnx.pipeline.workspace import Workspace
 
 AUTHOR = b"nemo2onnx <nemo2onnx@localhost>"  # The user may not have told Git a name yet.
-# A new workspace gets this, and not the checkout's file, which may name its owner's remote.
+# A new workspace gets this config. A source checkout's own could name its owner's remote.
 DVC_CONFIG = """\
 [core]
     analytics = false
@@ -30,7 +30,7 @@ DVC_CONFIG = """\
 
 
 def create_repository(workspace: Workspace) -> None:
-    """Start with an empty commit, without which `dvc exp show` shows nothing. What to commit is left to the user."""
+    """Create the Git and DVC repository. It starts with an empty commit, which `dvc exp show` needs."""
     with porcelain.init(created(workspace.root)) as git:
         porcelain.commit(git, "Start a workspace", author=AUTHOR, committer=AUTHOR, no_verify=True, sign=False)
     logging.getLogger("dvc").setLevel(logging.ERROR)
@@ -40,7 +40,7 @@ def create_repository(workspace: Workspace) -> None:
 
 @contextmanager
 def open_to_read(workspace: Workspace) -> Iterator[Any]:
-    """Yield DVC's `Repo`, and turn its errors into the user's."""
+    """Yield DVC's `Repo`, and turn DVC's errors into `UserError`."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with chdir(workspace.root), Repo(str(workspace.root)) as repo:
@@ -51,7 +51,7 @@ def open_to_read(workspace: Workspace) -> Iterator[Any]:
 
 @contextmanager
 def open_to_build(workspace: Workspace) -> Iterator[Any]:
-    """Yield DVC's `Repo`, having mended what a kill or an edit has damaged. The caller must own the workspace."""
+    """Repair any damage from a kill or an edit, and yield DVC's `Repo`. The caller must own the workspace."""
     # Stages call `python`, which must be this one even when its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     os.environ["SHELL"] = "/bin/sh"  # DVC runs stages in the user's shell, which may reset PATH or refuse to run.
@@ -81,5 +81,5 @@ def stages_with_changed_inputs(workspace: Workspace) -> list[str]:
                 for dep in stage.deps
                 if dep.hash_info and "stamps" not in dep.def_path and "modified" in dep.workspace_status().values()
             ]
-    except DvcException:  # DVC pushes nothing by files that it cannot read.
+    except DvcException:  # DVC cannot push from a pipeline that it cannot read.
         return []

@@ -29,10 +29,10 @@ def reproduce(
     targets: Collection[str],
     before_running: Callable[[str], None] = lambda stage: None,
 ) -> set[str]:
-    """Bring `targets` up to date, and return the names of all stages that now are. Each failure has been printed.
+    """Bring `targets` up to date, print each failure, and return the names of the stages that are now up to date.
 
-    The caller has just done the work of the `configure` stage. The target `report` covers the builds that there are,
-    and makes no others.
+    The `configure` stage is skipped, so the caller must have just called `configure`. The target `report` covers the
+    builds that exist, and does not make the others.
     """
     values = params.model_dump(mode="json")
     finished = {"configure"}
@@ -45,7 +45,7 @@ def reproduce(
         if stage.addressing == "report":
             is_due = "report" in targets and all(dep.exists for dep in stage.deps)
         else:
-            is_due = stage in wanted() and finished.issuperset(earlier.addressing for earlier in upstream)
+            is_due = stage in wanted() and finished.issuperset(dependency.addressing for dependency in upstream)
         if not is_due or stage.addressing in finished:
             return
         if is_up_to_date(stage, values) or _run(workspace, stage, before_running, options):

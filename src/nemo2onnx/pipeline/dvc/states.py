@@ -1,4 +1,4 @@
-"""The state of each build. This only reads: DVC's own status needs its locks and drops objects from its cache."""
+"""Work out the state of each build, changing nothing. DVC's own status takes its locks and can alter its cache."""
 
 import hashlib
 from collections.abc import Mapping
@@ -18,9 +18,12 @@ ABSENT = object()
 def build_states(
     repo: Any, workspace: Workspace, params: Params, is_packed: Mapping[str, bool], stamps: Mapping[str, str]
 ) -> dict[str, str]:
-    """`params` and `stamps` count in place of their files, which may be older."""
-    graph, values, states = repo.index.graph, params.model_dump(mode="json"), {}
-    stages, verdicts = {stage.addressing: stage for stage in graph}, dict[Any, bool]()
+    """Return the state of each build in `is_packed`. `params` and `stamps` stand in for their files on disk."""
+    graph = repo.index.graph
+    values = params.model_dump(mode="json")
+    stages = {stage.addressing: stage for stage in graph}
+    is_stale: dict[Any, bool] = {}
+    states = {}
     for key, packed in is_packed.items():
         last = stages.get(f"{'package' if packed else 'evaluate'}@{key}")
         result = workspace.archive(params.builds[key].archive) if packed else workspace.evaluation(key)
@@ -31,15 +34,15 @@ def build_states(
             states[key] = "not built"
         else:
             upstream = {last, *networkx.descendants(graph, last)} if last else set()
-            verdicts |= {stage: _is_stale(stage, values, stamps) for stage in upstream - verdicts.keys()}
-            states[key] = "built" if last and not any(verdicts[stage] for stage in upstream) else "out of date"
+            is_stale |= {stage: _is_stale(stage, values, stamps) for stage in upstream - is_stale.keys()}
+            states[key] = "built" if last and not any(is_stale[stage] for stage in upstream) else "out of date"
     return states
 
 
 def is_up_to_date(stage: Any, values: Mapping[str, Any]) -> bool:
-    """Say whether DVC would leave the stage alone. DVC's own answer takes a new parse of `params.yaml` each time."""
-    is_whole = all(entry.exists for entry in (*stage.deps, *stage.outs)) and is_cached(stage)
-    return is_whole and not stage.always_changed and not _is_stale(stage, values, {})
+    """Return whether DVC would skip the stage. Asking DVC is slow, as it parses `params.yaml` anew each time."""
+    has_all_files = all(entry.exists for entry in (*stage.deps, *stage.outs)) and is_cached(stage)
+    return has_all_files and not stage.always_changed and not _is_stale(stage, values, {})
 
 
 def is_cached(stage: Any) -> bool:
@@ -63,7 +66,7 @@ def _is_input_stale(dep: Any, values: Mapping[str, Any], stamps: Mapping[str, st
         return any(_value(values, name) != recorded.get(name, ABSENT) for name in dep.params)
     if path.match("stamps/*") and path.name in stamps:
         return bool(hashlib.md5(stamps[path.name].encode(), usedforsecurity=False).hexdigest() != dep.hash_info.value)
-    if not dep.exists:  # it may have been made anew on another machine
+    if not dep.exists:  # The input is not here, but `dvc.lock` shows whether another machine has remade it.
         outs = (out for maker in dep.repo.index.graph[dep.stage] for out in maker.outs)
         if any(out.fs_path == dep.fs_path and out.hash_info != dep.hash_info for out in outs):
             return True
@@ -71,7 +74,7 @@ def _is_input_stale(dep: Any, values: Mapping[str, Any], stamps: Mapping[str, st
 
 
 def _differs(entry: Any) -> bool:
-    """With a remote, a stage is not out of date just because its files have not been pulled."""
+    """Return whether an input or output differs from `dvc.lock`. A missing one does not, if there is a remote."""
     return bool(entry.changed_checksum()) if entry.exists else not entry.repo.config["core"].get("remote")
 
 

@@ -1,4 +1,4 @@
-"""DVC deletes a stage's outputs, whole folders, before it runs or restores the stage. Others' files move out first."""
+"""Move the user's files out of a stage's output folders, which DVC deletes before it runs or restores the stage."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -15,17 +15,17 @@ from nemo2onnx.pipeline.workspace import STAGES, Workspace
 
 
 def keep_all_strays(workspace: Workspace) -> None:
-    """Do so for every stage at once: `dvc repro` lets nothing run just before it deletes a stage's outputs."""
+    """Keep the strays of every stage at once, since `dvc repro` has no hook just before it deletes an output."""
     with Repo(str(workspace.root)) as repo:
         keep_strays(workspace, repo.index.stages)
 
 
 def keep_strays(workspace: Workspace, stages: Iterable[Any]) -> None:
-    """Move what these stages did not write from their outputs to `artifacts/kept/`."""
+    """Move any file that these stages did not write from their outputs to `artifacts/kept/`."""
     for stage in stages:
         if stage.addressing.partition("@")[0] not in STAGES:
             continue
-        # The others are single small files, which Git holds and merges.
+        # Outputs that DVC does not cache are single small files, which Git tracks.
         for out in (out for out in stage.outs if out.use_cache):
             for path in _strays(out, last_attempt(workspace, stage.addressing)):
                 name = Path(os.path.relpath(path, stage.wdir))
@@ -34,13 +34,14 @@ def keep_strays(workspace: Workspace, stages: Iterable[Any]) -> None:
 
 
 def _strays(out: Any, attempt: range) -> list[Path]:
-    root, listing = Path(out.fs_path), _listing(out)
-    # Copying or moving a file can keep its time of modification, but not that of change.
+    root = Path(out.fs_path)
+    listing = _listing(out)
+    # Use ctime, because a copied or moved file can keep its old mtime.
     unknown = [
         path for path in _files(root) if path.lstat().st_ctime_ns not in attempt and not _is_saved(out, path, listing)
     ]
     if unknown and not listing and out.hash_info and not root.is_symlink():
-        # The folder's listing went with DVC's cache, but its hash still vouches for every file that DVC sees.
+        # The folder's listing was lost with DVC's cache, but its hash still covers every file that DVC sees.
         with suppress(OSError):
             if not out.changed_checksum():
                 seen = set(map(Path, out.repo.dvcignore.find(out.fs, out.fs_path)))
@@ -49,7 +50,7 @@ def _strays(out: Any, attempt: range) -> list[Path]:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """Links are not followed, and .dvcignore hides nothing: DVC would delete those files too."""
+    """Yield all files and links under `path`, even those in `.dvcignore`, since DVC would delete them too."""
     if path.is_dir() and not path.is_symlink():
         for child in sorted(path.iterdir()):
             yield from _files(child)
@@ -58,7 +59,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def _listing(out: Any) -> dict[Path, str]:
-    """The MD5 of each file, as `dvc.lock` has it."""
+    """Return the MD5 of each of the output's files, as `dvc.lock` records it."""
     if not out.hash_info:
         return {}
     if not out.is_dir_checksum:
@@ -67,12 +68,12 @@ def _listing(out: Any) -> dict[Path, str]:
 
 
 def _is_saved(out: Any, path: Path, listing: dict[Path, str]) -> bool:
-    """Whether DVC took this very file from a stage: for `dvc.lock` as it is, or as it was before a merge."""
+    """Return whether a stage wrote this very file, going by `dvc.lock` or by DVC's cache of earlier runs."""
     if not path.is_file():
         return False
     try:
         md5 = hash_file(str(path), out.fs, "md5", out.repo.state)[1].value
-    except PermissionError, UnicodeError:  # no stage writes such a file or such a name
+    except PermissionError, UnicodeError:  # No stage writes an unreadable file or a name that is not UTF-8.
         return False
     saved = Path(out.cache.oid_to_path(md5))
     return listing.get(path) == md5 or (saved.exists() and (path in listing or saved.samefile(path)))

@@ -1,4 +1,4 @@
-"""When each stage last ran. DVC records nothing of one that fails, so only this tells that what it left is its own."""
+"""Record when each stage last ran, to tell a failed stage's leftovers from the user's files. DVC records no failure."""
 
 import os
 from contextlib import suppress
@@ -10,7 +10,7 @@ from nemo2onnx.pipeline.workspace import Workspace
 def note_start(workspace: Workspace, stage: str) -> None:
     start, end = _marks(workspace, stage)
     start.parent.mkdir(parents=True, exist_ok=True)
-    # The end is made now, while there is room for it, and long before any start.
+    # Create the end mark now, as the disk may be full later. Its time of zero means that the stage has not ended.
     end.touch()
     os.utime(end, (0, 0))
     start.touch()
@@ -21,10 +21,11 @@ def note_end(workspace: Workspace, stage: str) -> None:
 
 
 def last_attempt(workspace: Workspace, stage: str) -> range:
-    """In nanoseconds of the file system's own clock. It is empty if the end was not noted."""
+    """Return when the stage last ran, in nanoseconds of the file system's clock. It is empty if no end was noted."""
     with suppress(FileNotFoundError):
         start, end = (mark.stat() for mark in _marks(workspace, stage))
-        if start.st_ctime_ns == start.st_mtime_ns <= end.st_mtime_ns:  # or the workspace was copied since
+        # In a copied workspace the start mark's two times differ, and the marks mean nothing.
+        if start.st_ctime_ns == start.st_mtime_ns <= end.st_mtime_ns:
             return range(start.st_ctime_ns, end.st_mtime_ns + 1)
     return range(0)
 

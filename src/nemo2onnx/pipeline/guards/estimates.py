@@ -1,4 +1,4 @@
-"""Refuse builds that the disk or the memory cannot hold, before they start. One rule goes by the checkpoint's size."""
+"""Refuse builds that the disk or the memory cannot hold, going by an estimate from the checkpoint's size."""
 
 import os
 import re
@@ -16,11 +16,11 @@ from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.standins import standin_file
 
 IGNORE_VARIABLE = "NEMO2ONNX_IGNORE_ESTIMATES"
-# These multiply the checkpoint's size, and fit an int8 build. A float build that runs out later is told so then.
+# These are multiples of the checkpoint's size, and fit an int8 build. A float build may still run out later.
 DISK_FOR_A_CHECKPOINT = 3
 DISK_FOR_A_BUILD = 0.4
 MEMORY_FOR_A_CHECKPOINT = 1.5
-# Whatever the checkpoint, its speech takes disk space, and NeMo fails without naming a cause in less memory than this.
+# These are added for any checkpoint. With less memory than this, NeMo fails without naming a cause.
 SPEECH_BYTES = 25e6
 NEMO_BYTES = 650e6
 
@@ -50,15 +50,15 @@ def estimate(workspace: Workspace, params: Params, builds: list[str]) -> tuple[f
 
 
 def _checkpoint_bytes(workspace: Workspace, params: Params, key: str) -> float:
-    """Until there is a file, count four bytes for each parameter that the name promises, as in `-0.6b` or `-120m`."""
+    """Return the checkpoint's size. Before its download, guess it from a name such as `-0.6b` or `-120m`."""
     checkpoint = params.checkpoints[key]
     if checkpoint.file:
         return _bytes_of(weight_files(workspace.path(checkpoint.file)))
     if checkpoint.kind == "standin":
         return _bytes_of([standin_file(str(checkpoint.standin))])
-    count = re.search(r"-(\d+(?:\.\d+)?)([mb])\b", checkpoint.name.lower())
-    promised = 4 * float(count[1]) * {"m": 1e6, "b": 1e9}[count[2]] if count else 0
-    return _bytes_of([workspace.nemo_file(key)]) or max(promised, _downloaded_bytes(workspace, params, key))
+    parameters = re.search(r"-(\d+(?:\.\d+)?)([mb])\b", checkpoint.name.lower())
+    guessed = 4 * float(parameters[1]) * {"m": 1e6, "b": 1e9}[parameters[2]] if parameters else 0
+    return _bytes_of([workspace.nemo_file(key)]) or max(guessed, _downloaded_bytes(workspace, params, key))
 
 
 def _downloaded_bytes(workspace: Workspace, params: Params, key: str) -> int:

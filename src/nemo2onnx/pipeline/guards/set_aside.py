@@ -1,4 +1,4 @@
-"""Nothing is deleted to make room. It moves to a folder under `artifacts/` that no stage owns."""
+"""Move a file that is in a build's way to a folder under `artifacts/` that no stage owns, instead of deleting it."""
 
 import itertools
 import os
@@ -11,13 +11,13 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 
 def set_aside(workspace: Workspace, path: Path, folder: str, name: Path) -> str:
-    """Move `path` to `artifacts/folder/name`, or to `name.2` and so on. Returns where, as the user would type it."""
+    """Move `path` to `artifacts/folder/name`, or to `name.2` and so on. Return its new relative path."""
     place = workspace.artifact(folder)
-    for part in name.parent.parts:  # a file or a link that was set aside earlier may have a folder's name
+    for part in name.parent.parts:  # A file or link that was set aside earlier may have taken a folder's name.
         place = next(p for p in _numbered(place / part) if not p.is_symlink() and not p.is_file())
     place.mkdir(parents=True, exist_ok=True)
     kept = next(itertools.filterfalse(os.path.lexists, _numbered(place / name.name)))
-    if path.is_symlink() and path.is_file():  # moving a link into DVC's cache would keep nothing
+    if path.is_symlink() and path.is_file():  # A plain move would keep only a symlink into DVC's cache.
         link_or_copy(path, kept)
         path.unlink()
     else:

@@ -1,4 +1,4 @@
-"""Do a stage's work in a forked process, so that someone is left to explain its death and to clear up."""
+"""Run a stage in a forked worker, so that its parent can explain a crash and clean up after it."""
 
 import os
 import signal
@@ -17,12 +17,12 @@ WATCH_SECONDS = 0.2
 
 
 def fork_worker(label: str, driver: psutil.Process, clear_up: Callable[[], None]) -> int | None:
-    """Returns None in the worker. The supervisor gets the worker's exit status."""
+    """Fork a worker. Return None in the worker, and its exit status in the parent once it has ended."""
     supervisor = psutil.Process()
-    # Held back until each side is ready for it.
+    # Block Ctrl-C until each process is ready for it.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     if not (worker := os.fork()):
-        # Ctrl-C is the supervisor's: Python would not see it until a long native call had returned.
+        # The supervisor handles Ctrl-C. The worker would not notice it until a long native call had returned.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         threading.Thread(target=_end_with, args=(driver, supervisor), daemon=True).start()
         return None
@@ -30,7 +30,7 @@ def fork_worker(label: str, driver: psutil.Process, clear_up: Callable[[], None]
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
     except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press it twice
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # A second Ctrl-C must not stop the cleanup.
         psutil.wait_procs(_kill_descendants(), timeout=1)
         raise
     finally:
@@ -46,7 +46,7 @@ def fork_worker(label: str, driver: psutil.Process, clear_up: Callable[[], None]
 
 @contextmanager
 def worker_errors() -> Iterator[None]:
-    """The message is the last word: without memory, libraries' exit handlers would add tracebacks of their own."""
+    """Print an error and exit at once. Libraries' exit handlers would add tracebacks when memory has run out."""
     try:
         with exit_on_error():
             yield
@@ -57,7 +57,7 @@ def worker_errors() -> Iterator[None]:
 
 
 def _end_with(*processes: psutil.Process) -> None:
-    """Killing DVC does not end its stage, which would write on into the next build's outputs."""
+    """End this worker when any of `processes` ends. Otherwise a killed build would write into the next one."""
     while all(map(is_alive, processes)):
         time.sleep(WATCH_SECONDS)
     _kill_descendants()

@@ -1,7 +1,7 @@
-"""One build at a time in a workspace.
+"""Allow only one build at a time in a workspace.
 
-A build is a driver (`nemo2onnx` or `dvc`) and a process for each stage. One file serves both: it names the driver,
-and a stage holds a lock on it. Neither outlives its process, so a killed build leaves nothing to clear.
+A build consists of a driver (`nemo2onnx` or `dvc`) and a process for each stage. The lock file names the driver, and
+the running stage holds a lock on it. Both claims end with their process, so a killed build leaves nothing to clear.
 """
 
 import fcntl
@@ -18,24 +18,26 @@ from nemo2onnx.core.errors import Unavailable
 from nemo2onnx.pipeline.workspace import Workspace
 
 Arguments = ParamSpec("Arguments")
-PATIENCE_SECONDS = 10  # for the stage of a killed build to end
+LOCK_WAIT_SECONDS = 10  # This gives the stage of a killed build time to end.
 BUSY = "Another build is using this workspace{}. Wait for it to end, or use a second workspace."
 LOCK_FILE = ".dvc/tmp/nemo2onnx.lock"
 SHELLS = {"sh", "ash", "bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh"}
 
 
 def stage_driver(workspace: Workspace) -> psutil.Process:
-    """The DVC that started this stage, perhaps through a shell, or else this process.
+    """Return the process that started this stage through DVC, or this process if it was started by hand.
 
-    Its program cannot tell: `python` and `python3` are separate files in some environments.
+    The driver is not recognised by its executable, as `python` and `python3` are separate files in some environments.
     """
-    this, drivers = psutil.Process(), []
+    this = psutil.Process()
+    drivers = []
     if "DVC_STAGE" in os.environ:
-        path, shells = workspace.root / LOCK_FILE, {*SHELLS, Path(os.environ.get("SHELL", "sh")).name}
-        named = path.read_text() if path.exists() else None
+        path = workspace.root / LOCK_FILE
+        shells = {*SHELLS, Path(os.environ.get("SHELL", "sh")).name}
+        recorded_driver = path.read_text() if path.exists() else None
         for parent in this.parents():
             with suppress(psutil.Error):
-                if _identity(parent) == named:
+                if _identity(parent) == recorded_driver:
                     return parent
                 if parent.name() not in shells:
                     drivers.append(parent)
@@ -51,7 +53,7 @@ def is_alive(process: psutil.Process) -> bool:
 def owning_workspace[**Arguments](
     command: Callable[Concatenate[Workspace, Arguments], None],
 ) -> Callable[Arguments, None]:
-    """Give `command` the current workspace, kept for it and the stages that it runs."""
+    """Wrap `command` so that it gets the current workspace, and no other build can use that while it runs."""
 
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
         workspace = Workspace.find(Path.cwd())
@@ -74,9 +76,10 @@ def owned(workspace: Workspace) -> Iterator[None]:
 
 @contextmanager
 def locked(workspace: Workspace, driver: psutil.Process) -> Iterator[Path]:
-    """A forked process shares the lock."""
+    """Hold the workspace's lock on behalf of `driver`, and yield the lock file. A forked process shares the lock."""
     workspace.refuse_unusable_path()
-    path, deadline = workspace.root / LOCK_FILE, time.monotonic() + PATIENCE_SECONDS
+    path = workspace.root / LOCK_FILE
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         while not _try_lock(file.fileno()):
@@ -97,7 +100,7 @@ def _try_lock(descriptor: int) -> bool:
 
 
 def _refuse_another_driver(path: Path, driver: psutil.Process) -> None:
-    with suppress(ValueError, psutil.Error):  # none, or one that has ended
+    with suppress(ValueError, psutil.Error):  # The file names no driver, or one that has ended.
         identity = path.read_text()
         other = psutil.Process(int(identity.partition(" ")[0]))
         if other != driver and _identity(other) == identity and is_alive(other):
@@ -105,4 +108,4 @@ def _refuse_another_driver(path: Path, driver: psutil.Process) -> None:
 
 
 def _identity(process: psutil.Process) -> str:
-    return f"{process.pid} {process.create_time()}"  # ids are used again
+    return f"{process.pid} {process.create_time()}"  # The id alone is not enough, as ids are reused.

@@ -32,13 +32,13 @@ LIBRARIES = {
     "torch": "torch",
     "whisper_normalizer": "whisper_normalizer",
 }
-# Parity runs the stock runtimes in another process, and the manifest lists every version.
+# No import shows these: parity runs the stock runtimes in another process, and the manifest lists every version.
 UNSEEN_IMPORTS = {"parity": {"sherpa_onnx", "onnx_asr"}, "package": set(LIBRARIES)}
 
 
 @cache
 def library_version(module: str) -> str:
-    return version(LIBRARIES[module]).partition("+")[0]  # torch's CPU and CUDA builds give the same bytes here
+    return version(LIBRARIES[module]).partition("+")[0]  # torch's CPU and CUDA builds give the same outputs.
 
 
 def stamp(stage: str, package: Path = PACKAGE) -> str:

@@ -1,4 +1,4 @@
-"""SHA-256 of large files that seldom change, remembered between runs."""
+"""Remember the SHA-256 of large files between runs."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from nemo2onnx.core.files import read_json, sha256_of, write_json
 
 
 def remembered_hashes(paths: Iterable[Path], memo: Path, read_only: bool = False) -> dict[Path, str]:
-    """A file is read again once it has been written to or replaced. `memo` keeps just the files of the last call."""
+    """Return each file's SHA-256, reading only files that have changed. `memo` keeps the hashes of the last call."""
     known: dict[str, str] = {}
     with suppress(FileNotFoundError, UserError):
         known = read_json(memo)
@@ -26,5 +26,5 @@ def remembered_hashes(paths: Iterable[Path], memo: Path, read_only: bool = False
 
 
 def _state(path: Path) -> str:
-    stat = path.stat()  # `cp -p` and rsync can keep the time of modification, but not that of change
+    stat = path.stat()  # The ctime is included because `cp -p` and rsync can keep a file's mtime.
     return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
