@@ -17,7 +17,7 @@ permissions:
 
 jobs:
   build:
-    runs-on: ubuntu-24.04 # or a runner with more disk: the README has the needs
+    runs-on: ubuntu-24.04 # or a runner with more disk: docs/measurements.md has the needs
     strategy:
       fail-fast: false
       matrix:
