@@ -1,6 +1,8 @@
 PYTHON ?= python$(file < .python-version)
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
+# Tests go to the workers one by one, in the order that tests/conftest.py gives them.
+PYTEST := "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 10
 DEMO := work/demo
 TWIN := work/benchmark
 UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int8)
@@ -8,7 +10,7 @@ UNIFIED := $(foreach tier,offline 1120ms 560ms 240ms,package@unified-$(tier)-int
 # Python compiles the few modules that it imports. pip would take minutes to compile them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint pytest test-slow test-real test-install benchmark
+.PHONY: install demo check test lint test-slow test-real test-limits test-install benchmark
 
 install: $(INSTALLED)
 
@@ -23,30 +25,32 @@ demo: install
 	@echo; echo 'The offline stand-in, in stock sherpa-onnx, hears in its sample:'
 	@"$(BIN)/python" $(DEMO)/artifacts/bundles/unified-offline-int8/example.py
 
-# Side by side, as one worker would otherwise wait for the demo's build.
-test: install
-	$(MAKE) --no-print-directory --jobs 2 lint pytest
+# The linters, the types and the quick tests that need no demo.
+check: lint
+	$(PYTEST) -m "not demo and not slow and not real"
+
+test: lint
+	$(PYTEST) -m "not slow and not real"
 
 lint: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
-	"$(BIN)/lint-imports"
+	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/deptry" src
 	"$(BIN)/mypy"
 
-# Tests go to the workers one by one, in the order that tests/conftest.py gives them. Idle threads must not spin.
-pytest: install
-	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 15 -m "not slow and not real"
-
 # The long ones: whole commands end to end, every stage interrupted, two machines, each kind of archive rebuilt.
 test-slow: install
-	OMP_WAIT_POLICY=passive "$(BIN)/pytest" --numprocesses logical --maxprocesses 4 --dist load --maxschedchunk 1 --durations 5 -m slow
+	$(PYTEST) -m slow
 
-# NVIDIA's two real checkpoints, from their hub ids: 5 GB to download, 15 GB of disk, and 15 GB of memory
-# for the stock export that they are compared with.
+# NVIDIA's two real checkpoints side by side, from their hub ids: 5 GB to download, 25 GB of disk and 12 GB of memory.
 # NEMO2ONNX_TEST_SPEECH may name a NeMo manifest of LibriSpeech clips. Otherwise some are downloaded.
 test-real: install
-	"$(BIN)/pytest" -m real -rsP --durations 10 tests/test_real_weights.py
+	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup --durations 10 -rsP -m "real and not limits" tests/test_real_weights.py
+
+# Run this when you change a gate's limit: on real weights, it must still refuse a bad build. It takes 15 GB of memory.
+test-limits: install
+	"$(BIN)/pytest" -rsP -m limits tests/test_real_weights.py
 
 # From a wheel and from a Git URL, each into an environment with packages of its own: several GB, for a few minutes.
 test-install: install

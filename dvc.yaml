@@ -167,7 +167,7 @@ stages:
     params: [builds]
     outs:
       - artifacts/report.html: {remote: "${stages.report.all.remote}"}
-      - artifacts/speed.json
+      - artifacts/speed.json: {remote: "${stages.report.all.remote}"}
     metrics: [artifacts/metrics]
     plots:
       - artifacts/builds.csv: {cache: false, x: latency_ms, y: error_rate, y_label: share of words or characters that differ, template: scatter}

@@ -11,6 +11,14 @@ from nemo2onnx.pipeline.workspace import Workspace
 leave_out_nemo_telemetry()
 
 
+def pytest_configure():
+    """Give each worker cores of its own. Thread pools that share cores slow one another severalfold."""
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        cores = sorted(os.sched_getaffinity(0))
+        share = cores[int(worker.removeprefix("gw")) :: int(os.environ["PYTEST_XDIST_WORKER_COUNT"])]
+        os.sched_setaffinity(0, share or cores)
+
+
 def pytest_itemcollected(item):
     if "demo" in item.fixturenames:
         item.add_marker("demo")
@@ -33,8 +41,13 @@ def demo(tmp_path_factory, worker_id):
     root = Path(os.environ.get("NEMO2ONNX_TEST_DEMO") or shared / "demo").absolute()
     with FileLock(shared / "demo.lock"):
         if not root.exists():
+            workspace = Sandbox.new(root)
+            # Two of the three buffered tiers would take a third of the time, so one goes and one loses its fp32.
+            (workspace.conf / "variant/unified-240ms.yaml").unlink()
+            workspace.edit("conf/variant/unified-560ms.yaml", "\ncontext:", "\nalso_in_demo: []\ncontext:")
+            workspace.configure()
             # In one process, and then recorded by DVC: starting each stage by itself would take three times as long.
-            Sandbox.new(root).make_all(with_report=True)
+            workspace.make_all(with_report=True)
             command(root, "dvc", "commit", "--force")
             (root.parent / f"{root.name}.built").touch()
     assert (root.parent / f"{root.name}.built").exists(), "The demo's build failed in another worker or run."

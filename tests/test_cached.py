@@ -10,7 +10,7 @@ from nemo2onnx.cli import configure
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import read_json
 from nemo2onnx.export.parity.against_buffered import NAME
-from nemo2onnx.pipeline.conf.builds import matching
+from nemo2onnx.pipeline.conf.builds import builds_to_make
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.speech.nemo_manifest import read_manifest
 from nemo2onnx.speech.shipped import SHIPPED
@@ -21,8 +21,10 @@ KEY = "unified-1120ms-cached-int8"
 def test_only_a_pattern_that_names_them_asks_for_them(fresh):
     conf = compose(fresh.conf, [])
     assert not [key for key in fresh.settings.builds if "cached" in key]
-    assert not [key for key in matching(conf, ["int8", "240ms", "unified*", "int8-streaming-560ms"]) if "cached" in key]
-    assert matching(conf, ["cached"]) == [f"unified-{tier}ms-cached-int8" for tier in (1120, 240, 560)]
+    assert not [
+        key for key in builds_to_make(conf, ["int8", "240ms", "unified*", "int8-streaming-560ms"]) if "cached" in key
+    ]
+    assert builds_to_make(conf, ["cached"]) == [f"unified-{tier}ms-cached-int8" for tier in (1120, 240, 560)]
 
 
 def test_a_pattern_forgets_every_build_that_it_names(fresh, monkeypatch):

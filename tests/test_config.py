@@ -6,7 +6,7 @@ from workspaces import Sandbox, command
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.pipeline import sweep
-from nemo2onnx.pipeline.conf.builds import ExtraBuilds, matching, possible_builds
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, builds_to_make, possible_builds
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.conf.params import conf_hash, read_params, read_values
 
@@ -121,12 +121,12 @@ def test_a_requested_build_stays_until_it_is_forgotten(fresh):
 
 def test_patterns_reach_ready_configs_only_by_name(fresh):
     conf = compose(fresh.conf, [])
-    assert matching(conf, ["offline-int8"]) == ["unified-offline-int8"]
-    assert matching(conf, ["80ms", "tdt-v2"]) == ["nemotron-80ms-int8", "tdt-v2-offline-int8"]
-    assert len(matching(conf, ["eou-160ms-*"])) == 4
-    assert matching(conf, ["tdt*int8"]) == ["tdt-v2-offline-int8", "tdt-v3-offline-int8"]
+    assert builds_to_make(conf, ["offline-int8"]) == ["unified-offline-int8"]
+    assert builds_to_make(conf, ["80ms", "tdt-v2"]) == ["nemotron-80ms-int8", "tdt-v2-offline-int8"]
+    assert len(builds_to_make(conf, ["eou-160ms-*"])) == 4
+    assert builds_to_make(conf, ["tdt*int8"]) == ["tdt-v2-offline-int8", "tdt-v3-offline-int8"]
     with pytest.raises(UserError, match="No build matches"):
-        matching(conf, ["int7"])
+        builds_to_make(conf, ["int7"])
 
 
 def test_init_overwrites_nothing(tmp_path):

@@ -17,7 +17,7 @@ from nemo2onnx.core.files import read_json, sha256_of
 from nemo2onnx.core.installation import PACKAGE
 from nemo2onnx.export.checkpoint.describe import describe
 from nemo2onnx.pipeline.conf.adding import CheckpointSource, conf_files_for
-from nemo2onnx.pipeline.conf.builds import matching
+from nemo2onnx.pipeline.conf.builds import builds_to_make
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.delivery import deliver
 from nemo2onnx.pipeline.one_model import chosen_builds
@@ -125,7 +125,9 @@ def test_an_empty_workspace_builds_only_what_is_added_and_forgets_what_is_remove
     for name in ("mine", "mine-2"):
         add.run(str(UNIFIED), name, None)
     assert capsys.readouterr().out.splitlines()[-1].endswith("nemo2onnx build mine-2")
-    assert {empty.settings.builds[key].checkpoint for key in matching(compose(empty.conf, []), ["mine"])} == {"mine"}
+    assert {empty.settings.builds[key].checkpoint for key in builds_to_make(compose(empty.conf, []), ["mine"])} == {
+        "mine"
+    }
     assert empty.settings.checkpoints["parakeet-tdt-0_6b-v3"].hub.filename == "model.safetensors"
 
     with pytest.raises(UserError, match="There is no checkpoint yours"):

@@ -1,4 +1,4 @@
-"""Faults that users of other exports have met, where no other test rules them out. docs/faults.md lists them all."""
+"""Faults that users of other exports have met, where no other test rules them out."""
 
 import tempfile
 import tracemalloc

@@ -15,15 +15,15 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import sha256_of
 from nemo2onnx.core.installation import PACKAGE, TEMPLATE
 from nemo2onnx.pipeline import new_workspace
-from nemo2onnx.pipeline.conf.compose import compose, literal, without_absolute_paths
+from nemo2onnx.pipeline.conf.compose import compose, escape_for_hydra, without_absolute_paths
 from nemo2onnx.pipeline.dvc.repository import DVC_CONFIG
-from nemo2onnx.pipeline.privacy import HOME, PUBLIC_MODELS, forget_outputs_of_unknown_origin
+from nemo2onnx.pipeline.privacy import PRIVATE_REMOTE, PUBLIC_MODELS, forget_outputs_of_unknown_origin
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.shipped import SHIPPED
 
 EOU = PACKAGE / "standins/data/eou.nemo"
 MODEL = {"checkpoints", "architectures", "weights", "export", "reference", "plans", "bundles"}
-SPEECH = {"speech", "reference", "evaluation", "report.html"}
+SPEECH = {"speech", "reference", "evaluation", "report.html", "speed.json"}
 
 
 @pytest.fixture
@@ -42,12 +42,14 @@ def manifest(tmp_path):
 
 def kept_home(workspace):
     with Repo(str(workspace.root)) as repo:
-        return {out.def_path.split("/")[1] for out in repo.index.outs if out.remote == HOME or not out.can_push}
+        return {
+            out.def_path.split("/")[1] for out in repo.index.outs if out.remote == PRIVATE_REMOTE or not out.can_push
+        }
 
 
 def test_what_stays_home_follows_the_source_and_what_is_asked_for(workspace, manifest):
     speech, file = without_absolute_paths(
-        [f"speech.source={literal(str(manifest))}", f"checkpoints.eou.file={EOU}"], workspace
+        [f"speech.source={escape_for_hydra(str(manifest))}", f"checkpoints.eou.file={EOU}"], workspace
     )
     hub = ["profile=release", "checkpoints.eou.hub.repo=me/tuned"]
     for overrides, folders in [
@@ -123,7 +125,7 @@ def test_nothing_that_git_carries_holds_an_absolute_path(manifest, tmp_path, mon
     monkeypatch.chdir((workspace := Sandbox(tmp_path / "new")).root)
     add.run(str(shutil.copyfile(EOU, tmp_path / "mine.nemo")), None, manifest)
     params = workspace.configure(
-        *without_absolute_paths([f'+checkpoints.eou.speech="{literal(str(manifest))}"'], workspace)
+        *without_absolute_paths([f'+checkpoints.eou.speech="{escape_for_hydra(str(manifest))}"'], workspace)
     )
     assert all(workspace.path(params.speech_of(key).source).samefile(manifest) for key in params.checkpoints)
     assert sha256_of(workspace.path(params.checkpoints["mine"].file)) == sha256_of(EOU)

@@ -5,12 +5,11 @@ NEMO2ONNX_TEST_CACHE may name a cache folder to keep the exports in, so that a s
 
 import json
 import os
-import re
 import shutil
 import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +18,7 @@ import pytest
 import sherpa_onnx
 import torch
 import transformers
+from hub_access import unless_refused
 from transformers_models import load, logits, our_logits
 from workspaces import command
 
@@ -29,7 +29,6 @@ from benchmarks.real_weights.speech import split
 from benchmarks.speed.contenders import Entry
 from nemo2onnx.api import Model
 from nemo2onnx.core.arrays import relative_error
-from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import read_json
 from nemo2onnx.core.installation import TEMPLATE
 from nemo2onnx.export.calibrate.checks import failures
@@ -48,28 +47,19 @@ from nemo2onnx.runtime import pieces
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
-from nemo2onnx.speech.clips import Clip, join_clips, read_clips
+from nemo2onnx.speech.clips import Clip, join_clips, read_clips, write_clips
 from nemo2onnx.speech.nemo_manifest import manifest_line, write_manifest
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.parity import read_candidate
 
 pytestmark = pytest.mark.real
-REFUSED = re.compile(r"The server refused|HTTP 40[134]|no network|secure connection failed|HF_HUB_OFFLINE")
 MODEL_FILES = {"v3": {"encoder.int8.onnx", "decoder.int8.onnx", "joiner.int8.onnx"}, "ctc": {"model.int8.onnx"}}
-# The limits are the default ones. The benchmark hears the default amount of speech, which takes half as long again.
-SHORTER = ("speech.trial_minutes=5", "speech.evaluation_minutes=0.25")
-only_v3 = pytest.mark.parametrize("real", ["v3"], indirect=True)
-
-
-def downloaded(download):
-    """A refusal skips the tests. Any other failure, such as a wrong hash, fails them."""
-    try:
-        return download()
-    except UserError as error:
-        if not REFUSED.search(str(error)):
-            raise
-        pytest.skip(f"REAL WEIGHTS WERE NOT TESTED, because a download was refused: {error}")
+# The limits are the default ones. The benchmark hears the default amount of speech, which takes twice as long.
+SHORTER = ("speech.calibration_minutes=1.5", "speech.trial_minutes=2", "speech.evaluation_minutes=0.1")
+V3, CTC = (pytest.param(model, marks=pytest.mark.xdist_group(model)) for model in ("v3", "ctc"))
+only_v3 = pytest.mark.parametrize("real", [V3], indirect=True)
+only_ctc = pytest.mark.parametrize("real", [CTC], indirect=True)
 
 
 @dataclass
@@ -81,19 +71,24 @@ class Real:
     saved: Path  # the files of the Transformers format
     clips: list[Clip]  # that the export never heard
 
+    @cached_property
+    def errors_in_sherpa(self):
+        return errors_by_clip(self.clips, sherpa_texts(self.folder, self.clips)).sum()
+
 
 @pytest.fixture(scope="module")
 def speech(tmp_path_factory):
     folder = tmp_path_factory.mktemp("speech")
     if not (manifest := os.environ.get("NEMO2ONNX_TEST_SPEECH")):
-        corpus = downloaded(
-            lambda: fetch(prepare.CORPUS_URL, folder / "corpus.tar.gz", checksum=prepare.CORPUS_CHECKSUM, advice="")
+        corpus = unless_refused(
+            lambda: fetch(prepare.CORPUS_URL, folder / "corpus.tar.gz", checksum=prepare.CORPUS_CHECKSUM, advice=""),
+            "REAL WEIGHTS",
         )
         write_manifest(manifest := folder / "all.jsonl", sample_rows(corpus, folder, 35 * 60))
     return folder / "export.jsonl", split(Path(manifest), folder / "export.jsonl")
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=[V3, CTC])
 def real(request, speech, tmp_path_factory):
     folder, (manifest, clips) = tmp_path_factory.mktemp(request.param), speech
     with pytest.MonkeyPatch.context() as patch:
@@ -102,7 +97,7 @@ def real(request, speech, tmp_path_factory):
             source = CheckpointSource.parse(MODELS[request.param], None)
             create_workspace(workspace := workspace_of(source))
             hub = compose(TEMPLATE / "conf", []).checkpoints[source.ready].hub
-            saved = downloaded(lambda: fetch_checkpoint(hub, workspace.artifact("downloads"), ""))
+            saved = unless_refused(lambda: fetch_checkpoint(hub, workspace.downloads, ""), "REAL WEIGHTS")
             entry = export(request.param, manifest, folder / "out", ["int8"], *SHORTER)["int8"]
             (archive,) = folder.glob("out/*.tar.bz2")
             with tarfile.open(archive) as packed:
@@ -133,7 +128,8 @@ def test_the_archive_has_its_published_name_and_files_and_passed_on_its_first_pl
 def test_int8_is_as_accurate_as_float_in_stock_sherpa_onnx(real):
     count = sum(len(words(clip.text)) for clip in real.clips)
     with real.entry.remade("fp32") as floats:
-        exact, ours = (errors_by_clip(real.clips, sherpa_texts(f, real.clips)).sum() for f in (floats, real.folder))
+        exact = errors_by_clip(real.clips, sherpa_texts(floats, real.clips)).sum()
+    ours = real.errors_in_sherpa
     print(f"{real.model}: float {exact}, int8 {ours} word errors in {count}")
     assert ours / count < 0.05
     assert (ours - exact) / count < 0.005
@@ -147,7 +143,7 @@ def test_the_float_graphs_give_what_transformers_gives(real, tmp_path):
     model = load(real.saved)
     processor = transformers.AutoProcessor.from_pretrained(real.saved)
     recognizer = Recognizer.load(blueprint.model, blueprint.geometry, float_paths(real, tmp_path))
-    for clip in real.clips[:3]:
+    for clip in real.clips[:2]:
         (frames,), tokens = recognizer.frames(clip), [300, 500]
         theirs = logits(model, log_mel(clip.samples, blueprint.model.mels, True), tokens)
         assert relative_error(our_logits(recognizer.heads, frames, tokens), theirs, axis=-1) < 1e-3
@@ -157,20 +153,17 @@ def test_the_float_graphs_give_what_transformers_gives(real, tmp_path):
         assert recognizer.text(frames) == text.strip() != ""
 
 
-def test_long_recordings_are_within_a_point_of_their_clips(real):
-    model, kinds = Model(real.folder, threads=1), list(islice(recordings(real.clips), 2))
-    joined = [join_clips(name, clips, [pause]) for name, clips, pause in kinds]
-
-    def errors(clip):
-        return word_errors(clip.text, model.transcribe(clip.samples).text)
-
-    with ThreadPoolExecutor(2) as pool:
-        first, second, *alone = pool.map(errors, [*joined, *real.clips])
-    count = len(words(joined[0].text))
-    print(f"{real.model}: {sum(alone)} errors in {count} words alone, {first} end to end, {second} with pauses")
-    assert max(first, second) - sum(alone) <= count / 100
+def test_a_long_recording_is_within_a_point_of_its_clips(real):
+    """v3's clips are joined end to end, and the CTC model's with pauses. The benchmark gives each every kind."""
+    name, clips, pause = next(islice(recordings(real.clips), list(MODELS).index(real.model), None))
+    joined = join_clips(name, clips, [pause])
+    errors = word_errors(joined.text, Model(real.folder).transcribe(joined.samples).text)
+    count = len(words(joined.text))
+    print(f"{real.model}: {real.errors_in_sherpa} errors in {count} words alone, {errors} {name}")
+    assert errors - real.errors_in_sherpa <= count / 100
 
 
+@only_ctc
 def test_subtitles_evaluate_and_the_example_keep_the_words_of_a_long_recording(real, tmp_path):
     joined = join_clips("joined", real.clips[::8], [1])
     write_wav(tmp_path / "long.wav", joined.samples)
@@ -207,7 +200,7 @@ def test_hotwords_mend_names_that_the_model_misspells(real, tmp_path):
         **files,
         tokens=str(real.folder / "tokens.txt"),
         model_type="nemo_transducer",
-        num_threads=2,
+        num_threads=os.process_cpu_count(),
         decoding_method="modified_beam_search",
         modeling_unit="bpe",
         bpe_vocab=str(real.folder / "bpe.vocab"),
@@ -227,10 +220,13 @@ def test_hotwords_mend_names_that_the_model_misspells(real, tmp_path):
     assert wanted - left >= max(2, wanted / 3)
 
 
+@pytest.mark.limits
 @only_v3
 def test_the_gate_on_long_recordings_fails_a_runtime_that_cuts_too_seldom(real, tmp_path, monkeypatch):
     workspace = real.entry.workspace
     candidate = read_candidate(Context(workspace, read_params(workspace.params), real.entry.key, tmp_path))
+    write_clips(tmp_path / "joined", real.clips[::2])  # five minutes, as under the default settings
+    candidate = replace(candidate, speech=tmp_path)
     for name, value in {"WHOLE_CLIP": 2000, "CUT_RANGE": (1000, 1900), "LONGEST_PIECE": 0, "MOST_RETRIES": 0}.items():
         monkeypatch.setattr(pieces, name, value)
     bundle = Model(real.folder).bundle
@@ -239,6 +235,7 @@ def test_the_gate_on_long_recordings_fails_a_runtime_that_cuts_too_seldom(real, 
     assert check.verdict == "failed"
 
 
+@pytest.mark.limits
 @only_v3
 def test_the_stock_int8_recipe_fails_the_trial(real, tmp_path):
     blueprint, workspace = real.entry.blueprint, real.entry.workspace

@@ -91,7 +91,7 @@ def test_every_example_hears_its_sample_one_word_and_each_of_several_utterances(
 
 
 def test_tiers_open_with_the_same_weights_so_that_they_share_compressed_blocks(unpacked):
-    offline, tier = ((unpacked[f"unified-{n}-int8"] / "encoder.int8.onnx").read_bytes() for n in ("offline", "240ms"))
+    offline, tier = ((unpacked[f"unified-{n}-int8"] / "encoder.int8.onnx").read_bytes() for n in ("offline", "560ms"))
     assert offline[8 : len(tier) * 2 // 3] == tier[8 : len(tier) * 2 // 3]
 
 

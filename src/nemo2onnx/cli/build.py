@@ -2,7 +2,7 @@
 
 from nemo2onnx.cli.table import print_outcome
 from nemo2onnx.pipeline.building import run_builds
-from nemo2onnx.pipeline.conf.builds import ExtraBuilds, matching
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, builds_to_make
 from nemo2onnx.pipeline.conf.compose import compose, without_absolute_paths
 from nemo2onnx.pipeline.configure import configure, refuse_without_builds
 from nemo2onnx.pipeline.guards.workspace_lock import owning_workspace
@@ -14,7 +14,7 @@ def run(workspace: Workspace, arguments: list[str]) -> None:
     overrides = without_absolute_paths([argument for argument in arguments if "=" in argument], workspace)
     conf = compose(workspace.conf, overrides)
     extras = ExtraBuilds.read(workspace.params)
-    asked = matching(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])
+    asked = builds_to_make(extras.added_to(conf), [argument for argument in arguments if "=" not in argument])
     extras.requested.update(asked)
     params = configure(workspace, conf, overrides, extras)
     refuse_without_builds(params)

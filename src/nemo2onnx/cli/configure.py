@@ -1,6 +1,6 @@
 """`nemo2onnx configure`: write `params.yaml` and repair the workspace, even when DVC cannot read it."""
 
-from nemo2onnx.pipeline.conf.builds import ExtraBuilds, named_by, possible_builds
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, builds_named_by, possible_builds
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.configure import configure
 from nemo2onnx.pipeline.dvc.repository import open_to_build
@@ -14,7 +14,7 @@ def run(workspace: Workspace, reset: bool, forget: list[str]) -> None:
     conf = compose(workspace.conf, [])
     extras = ExtraBuilds() if reset else ExtraBuilds.read(workspace.params)
     builds = possible_builds(extras.added_to(conf))
-    dropped = {key for pattern in forget for key in named_by(builds, pattern)}
+    dropped = {key for pattern in forget for key in builds_named_by(builds, pattern)}
     extras.requested -= dropped
     extras.swept -= dropped
     params = configure(workspace, conf, extras=extras, reset=reset)

@@ -14,7 +14,7 @@ from nemo2onnx.pipeline.conf.builds import ExtraBuilds
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.configure import configure
 from nemo2onnx.pipeline.delivery import deliver, refuse_unusable_folder
-from nemo2onnx.pipeline.guards.workspace_lock import owned
+from nemo2onnx.pipeline.guards.workspace_lock import claim_workspace
 from nemo2onnx.pipeline.one_model import chosen_builds, create_workspace, manifest_for_stages, workspace_of, write_conf
 from nemo2onnx.speech.nemo_manifest import read_manifest
 from nemo2onnx.stages.context import EXPORT_VARIABLE
@@ -37,7 +37,7 @@ def run(
     workspace = workspace_of(source)
     print(f"Working in {workspace.root}", flush=True)
     create_workspace(workspace)
-    with owned(workspace):
+    with claim_workspace(workspace):
         settings = conf_files_for(
             source, speech and manifest_for_stages(expand_home(speech), rows, workspace), workspace
         )

@@ -7,7 +7,7 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.pipeline.conf.builds import possible_builds
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.conf.params import read_params
-from nemo2onnx.pipeline.configure import planned, stamps_of
+from nemo2onnx.pipeline.configure import planned_params, stamps_of
 from nemo2onnx.pipeline.dvc.repair import is_lock_damaged
 from nemo2onnx.pipeline.dvc.repository import open_to_read
 from nemo2onnx.pipeline.dvc.states import build_states
@@ -19,7 +19,7 @@ def run(all: bool) -> None:
     workspace.refuse_unusable_path()
     overrides = read_params(workspace.params).overrides
     conf = compose(workspace.conf, overrides)
-    params = planned(workspace, conf, overrides)
+    params = planned_params(workspace, conf, overrides)
     stamps = stamps_of(workspace, params, read_only=True)
     if is_lock_damaged(workspace):
         raise UserError("dvc.lock is damaged, or a build is writing it. To mend it, run: nemo2onnx configure")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.settings import Params
-from nemo2onnx.pipeline.conf.builds import ExtraBuilds, matching
+from nemo2onnx.pipeline.conf.builds import ExtraBuilds, builds_to_make
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.dvc.remote import pull_finished_work, pull_stages
 from nemo2onnx.pipeline.dvc.repository import has_remote, open_to_build
@@ -65,7 +65,7 @@ def pull_archives(workspace: Workspace, params: Params, patterns: list[str]) -> 
     conf = ExtraBuilds.read(workspace.params).added_to(compose(workspace.conf, params.overrides))
     recorded = [key for key in params.packages if workspace.archive_record(key).exists()]
     private = {key for key, item in params.stages.get("package", {}).items() if item["remote"]}
-    keys = matching(conf, patterns) if patterns else [key for key in recorded if key not in private] or recorded
+    keys = builds_to_make(conf, patterns) if patterns else [key for key in recorded if key not in private] or recorded
     with open_to_build(workspace) as repo:
         if not has_remote(workspace):
             raise UserError("This workspace has no DVC remote. Set one with: dvc remote add --default NAME URL")

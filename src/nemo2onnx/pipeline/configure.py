@@ -10,7 +10,7 @@ from nemo2onnx.pipeline.conf.params import conf_hash, conf_key, read_values, ref
 from nemo2onnx.pipeline.privacy import (
     forget_outputs_of_unknown_origin,
     forget_private_outputs,
-    prepare_home,
+    prepare_private_remote,
     stage_items,
 )
 from nemo2onnx.pipeline.release_folder import refresh_listing
@@ -32,7 +32,7 @@ def configure(
 
     Builds that earlier commands asked for stay in the pipeline, unless `extras` is given to replace them.
     """
-    params = planned(workspace, conf, overrides, extras, reset)
+    params = planned_params(workspace, conf, overrides, extras, reset)
     predates_privacy = workspace.params.exists() and b"\nstages:" not in workspace.params.read_bytes()
     if predates_privacy and workspace.lock_file.exists():
         forget_outputs_of_unknown_origin(workspace)
@@ -41,12 +41,12 @@ def configure(
     write_params(workspace.params, params)
     if updated := update_wiring(workspace):
         print(f"Brought up to date with the installed nemo2onnx: {', '.join(updated)}")
-    prepare_home(workspace, params)
+    prepare_private_remote(workspace, params)
     refresh_listing(workspace, params)
     return params
 
 
-def planned(
+def planned_params(
     workspace: Workspace,
     conf: Conf,
     overrides: Sequence[str] = (),

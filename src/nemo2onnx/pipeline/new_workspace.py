@@ -16,7 +16,7 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import expand_home, write_text
 from nemo2onnx.core.installation import TEMPLATE
 from nemo2onnx.core.settings import BUILT_IN_SPEECH, Params
-from nemo2onnx.pipeline.conf.compose import compose, literal
+from nemo2onnx.pipeline.conf.compose import compose, escape_for_hydra
 from nemo2onnx.pipeline.configure import configure
 from nemo2onnx.pipeline.dvc.repository import create_repository
 from nemo2onnx.pipeline.wiring import wiring_files
@@ -42,7 +42,7 @@ def init_workspace(folder: Path, profile: str, speech: str | None, empty: bool) 
         raise UserError(f"{folder} is not an empty folder. Choose another, so that nothing in it is overwritten.")
     if speech and speech not in BUILT_IN_SPEECH:
         read_manifest(manifest := expand_home(speech))
-        speech = literal(workspace.setting_for(manifest))
+        speech = escape_for_hydra(workspace.setting_for(manifest))
     with _unfinished_workspace(root) as unfinished:
         make_repository(unfinished)
         write_settings(unfinished, profile, speech, empty)

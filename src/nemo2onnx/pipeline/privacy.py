@@ -16,7 +16,7 @@ from nemo2onnx.core.installation import TEMPLATE
 from nemo2onnx.core.settings import BUILT_IN_SPEECH, Params, Share
 from nemo2onnx.pipeline.workspace import STAGES, Workspace
 
-HOME = "stays-home"
+PRIVATE_REMOTE = "stays-home"
 # Any other hub model may be private or gated, so it is treated as the user's own.
 PUBLIC_MODELS = {
     "nvidia/nemotron-3.5-asr-streaming-0.6b",
@@ -50,9 +50,9 @@ def stage_items(params: Params) -> dict[str, dict[str, dict[str, str | None]]]:
             if stage.runs_for == "variants":
                 del names["archive"]  # A variant's `archive` is a pattern, and not yet a name.
             is_private = private_parts(params, names.get("checkpoint", key)).intersection(stage.may_hold)
-            items[kind][key] = names | {"remote": HOME if is_private else None}
+            items[kind][key] = names | {"remote": PRIVATE_REMOTE if is_private else None}
     quotes_own_speech = any("speech" in private_parts(params, key) for key in params.checkpoints)
-    return items | {"report": {"all": {"remote": HOME if quotes_own_speech else None}}}
+    return items | {"report": {"all": {"remote": PRIVATE_REMOTE if quotes_own_speech else None}}}
 
 
 def note_what_stays_home(params: Params, has_remote: bool) -> None:
@@ -67,7 +67,7 @@ def note_what_stays_home(params: Params, has_remote: bool) -> None:
             print(f"`dvc push` leaves these of {key} at home: {listed}. See `share` in conf/config.yaml.")
 
 
-def prepare_home(workspace: Workspace, params: Params) -> None:
+def prepare_private_remote(workspace: Workspace, params: Params) -> None:
     """Add the remote for private outputs to DVC's config, and refuse a `dvc.yaml` that would upload them.
 
     If that remote is later removed from the config, `dvc push` fails and so leaks nothing.
@@ -87,8 +87,8 @@ def prepare_home(workspace: Workspace, params: Params) -> None:
         )
     config = workspace.root / ".dvc/config"
     text = config.read_text("utf-8") if config.exists() else ""
-    if f'remote "{HOME}"' not in text:
-        write_text(config, f"""{text.rstrip()}\n['remote "{HOME}"']\n    url = tmp/{HOME}\n""")
+    if f'remote "{PRIVATE_REMOTE}"' not in text:
+        write_text(config, f"""{text.rstrip()}\n['remote "{PRIVATE_REMOTE}"']\n    url = tmp/{PRIVATE_REMOTE}\n""")
 
 
 def _always_pushes_an_output(stage: Mapping[str, Any]) -> bool:
@@ -157,7 +157,7 @@ def _is_public(checkpoint: Mapping[str, Any]) -> bool:
 
 def _has_private_remote(stage: str, params: Params) -> bool:
     kind, _, key = stage.partition("@")
-    return params.stages[kind].get(key or "all", {}).get("remote") == HOME
+    return params.stages[kind].get(key or "all", {}).get("remote") == PRIVATE_REMOTE
 
 
 def _stages_with_private_outputs(stages: Mapping[str, Any], share: Share) -> set[str]:

@@ -6,7 +6,7 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.settings import Params, VariantFile
 from nemo2onnx.pipeline.conf.builds import ExtraBuilds, possible_builds
 from nemo2onnx.pipeline.conf.compose import compose
-from nemo2onnx.pipeline.conf.params import DERIVED, RESET, read_params, read_values
+from nemo2onnx.pipeline.conf.params import DERIVED_SECTIONS, RESET_ADVICE, read_params, read_values
 from nemo2onnx.pipeline.configure import configure, refuse_without_builds, write_stamps
 from nemo2onnx.pipeline.dvc.repair import drop_damaged_objects
 from nemo2onnx.pipeline.dvc.strays import keep_all_strays
@@ -28,7 +28,7 @@ def _update_params(workspace: Workspace) -> None:
         if params.stages != stage_items(params):
             raise UserError(
                 "This experiment changes which outputs are private, and `dvc exp push` would not know. "
-                f"Make that change in conf/. {RESET}"
+                f"Make that change in conf/. {RESET_ADVICE}"
             )
         write_stamps(workspace, params)
         return
@@ -42,7 +42,7 @@ def _update_params(workspace: Workspace) -> None:
         raise UserError("dvc.yaml now matches the installed nemo2onnx. Run the same command again.")
     refuse_without_builds(params)
     new_values = params.model_dump(mode="json")
-    if any(old_values.get(section) != new_values[section] for section in DERIVED):
+    if any(old_values.get(section) != new_values[section] for section in DERIVED_SECTIONS):
         raise UserError("The set of builds has changed, and params.yaml now says so. Run the same command again.")
 
 
@@ -55,5 +55,5 @@ def _refuse_misnamed_archives(workspace: Workspace, params: Params) -> None:
         if builds[key].archive != build.archive:
             raise UserError(
                 f"This experiment would pack {builds[key].archive} under the name {build.archive}.\n"
-                f"Try tiers with `nemo2onnx sweep`. {RESET}"
+                f"Try tiers with `nemo2onnx sweep`. {RESET_ADVICE}"
             )

@@ -53,11 +53,12 @@ def _is_current(context: Context, key: str) -> bool:
     file = workspace.bundle(key) / MANIFEST
     if not all(path.exists() for path in (workspace.parity(key), file, workspace.provenance(build.checkpoint))):
         return False
+    if read_json(workspace.parity(key))["files"][MANIFEST] != sha256_of(file):
+        return False
     manifest = Manifest.read(file, file.parent)
-    return bool(
+    return (
         manifest.source == context.provenance(build.checkpoint)
         and manifest.settings.context == context.params.variants[build.variant].context
-        and read_json(workspace.parity(key))["files"][MANIFEST] == sha256_of(file)
     )
 
 

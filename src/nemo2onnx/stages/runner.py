@@ -56,7 +56,7 @@ def main(stage: str) -> None:
 
 
 def run_stage(workspace: Workspace, stage: str, key: str) -> None:
-    from nemo2onnx.pipeline.conf.params import RESET, conf_hash, read_params, read_values
+    from nemo2onnx.pipeline.conf.params import RESET_ADVICE, conf_hash, read_params, read_values
     from nemo2onnx.pipeline.guards.estimates import refuse_what_cannot_fit
     from nemo2onnx.pipeline.stamps.code import stamp
     from nemo2onnx.stages.context import Context
@@ -65,7 +65,7 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
     params = read_params(workspace.params)
     stamp_file = workspace.stamp(stage)
     if read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
-        raise UserError(f"params.yaml was edited, but it is generated from conf/. {RESET}")
+        raise UserError(f"params.yaml was edited, but it is generated from conf/. {RESET_ADVICE}")
     if (
         params.conf_hash != conf_hash(workspace.conf)
         or not stamp_file.exists()

@@ -19,7 +19,7 @@ from nemo2onnx.core.settings import Conf
 from nemo2onnx.export.checkpoint import forms
 from nemo2onnx.export.checkpoint.describe import describe
 from nemo2onnx.export.checkpoint.hub import fetch_checkpoint, pin
-from nemo2onnx.pipeline.conf.compose import compose, literal
+from nemo2onnx.pipeline.conf.compose import compose, escape_for_hydra
 from nemo2onnx.pipeline.conf.presets import preset_variants
 from nemo2onnx.pipeline.workspace import Workspace
 
@@ -79,9 +79,9 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
     """
     checkpoint: dict[str, Any] = {"name": source.name, "kind": "real"}
     if source.local:
-        checkpoint["file"] = literal(workspace.setting_for(source.local))
+        checkpoint["file"] = escape_for_hydra(workspace.setting_for(source.local))
     if speech:
-        checkpoint["speech"] = literal(workspace.setting_for(expand_home(speech)))
+        checkpoint["speech"] = escape_for_hydra(workspace.setting_for(expand_home(speech)))
     ready = source.ready
     if ready and not source.local:
         tiers = _ready_tiers(ready)
@@ -153,7 +153,7 @@ def _local_card(path: Path) -> dict[str, Any]:
 def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
     settings: dict[str, Any] = {"cards": CARDS}
     if licence := card.get("license_name") or card.get("license"):
-        settings["licence"] = {"name": literal(str(licence))}
+        settings["licence"] = {"name": escape_for_hydra(str(licence))}
     listed = card.get("language") or []
     languages = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
     languages = [name for name in languages if is_language(name)]

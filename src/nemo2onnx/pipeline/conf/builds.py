@@ -72,7 +72,7 @@ def default_builds(conf: Conf) -> list[str]:
     ]
 
 
-def named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
+def builds_named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
     """Return the keys of the builds that `pattern` names.
 
     A pattern matches whole dash-separated parts of a build's key or archive name, with `*` and `?` as in a shell. A
@@ -89,14 +89,14 @@ def named_by(builds: Mapping[str, Build], pattern: str) -> list[str]:
     return keys
 
 
-def matching(conf: Conf, patterns: Iterable[str]) -> list[str]:
+def builds_to_make(conf: Conf, patterns: Iterable[str]) -> list[str]:
     """Return the builds to make for these patterns. A broad pattern selects only the usual ones that it names."""
     builds = possible_builds(conf)
     default = default_builds(conf)
     found: list[str] = []
     in_use = {builds[key].checkpoint for key in default}
     for pattern in patterns:
-        keys = named_by(builds, pattern)
+        keys = builds_named_by(builds, pattern)
         if "cached" not in pattern:  # A cached tier is an approximation, so it must be asked for by name.
             keys = [key for key in keys if conf.variants[builds[key].variant].mode != "cached"] or keys
         # `int8` must not download every shipped checkpoint, and `560ms` must not build every precision.

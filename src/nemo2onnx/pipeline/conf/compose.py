@@ -85,6 +85,6 @@ def without_absolute_paths(overrides: Sequence[str], workspace: Workspace) -> li
     return [re.sub(pattern, relative, override) for override in overrides]
 
 
-def literal(text: str) -> str:
+def escape_for_hydra(text: str) -> str:
     """Escape `text` so that Hydra does not expand anything in it."""
     return text.replace("${", "\\${")

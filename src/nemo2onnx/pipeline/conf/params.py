@@ -15,15 +15,15 @@ from nemo2onnx.core.installation import CURATE_SETTINGS
 from nemo2onnx.core.settings import Params
 
 HEADER = "# Generated from conf/ by the configure stage. Edit conf/, not this file.\n"
-RESET = "To drop the edit, run: nemo2onnx configure --reset"
-DERIVED = ("builds", "quantizations", "packages")
+RESET_ADVICE = "To drop the edit, run: nemo2onnx configure --reset"
+DERIVED_SECTIONS = ("builds", "quantizations", "packages")
 
 
 def conf_key(path: Sequence[str]) -> str:
     """Return the file and key in `conf/` that a path into the settings comes from."""
     if len(path) > 1 and path[0] in ("variants", "checkpoints"):
         return ": ".join(filter(None, [f"conf/{path[0][:-1]}/{path[1]}.yaml", ".".join(path[2:])]))
-    if path and path[0] in (*DERIVED, "stages"):
+    if path and path[0] in (*DERIVED_SECTIONS, "stages"):
         return "conf/variant/: a variant's `precisions` and `archive`, or its checkpoint's `name`"
     return f"conf/config.yaml: {'.'.join(path)}"
 
@@ -50,7 +50,7 @@ def read_values(path: Path) -> tuple[dict[str, Any], set[str]]:
     except yaml.YAMLError:
         values = None
     if not isinstance(values, dict):
-        raise UserError(f"params.yaml was edited and is no longer valid YAML. {RESET}")
+        raise UserError(f"params.yaml was edited and is no longer valid YAML. {RESET_ADVICE}")
     written = values.pop("digests", None)
     found = _digests(values)
     return values, {key for key, _ in found.items() ^ (written.items() if isinstance(written, dict) else ())}
@@ -61,7 +61,7 @@ def read_params(path: Path) -> Params:
         return Params.model_validate(read_values(path)[0])
     except ValidationError as error:
         first = error.errors()[0]
-        raise UserError(f"params.yaml: {'.'.join(map(str, first['loc']))}: {first['msg']}. {RESET}") from error
+        raise UserError(f"params.yaml: {'.'.join(map(str, first['loc']))}: {first['msg']}. {RESET_ADVICE}") from error
 
 
 def write_params(path: Path, params: Params) -> None:
@@ -78,7 +78,7 @@ def refuse_lost_edit(values: dict[str, Any], edited: set[str], composed: Params)
     settings = [path for path in _differences(values, composed.model_dump(mode="json")) if path[0] in edited]
     if settings:
         places = "; ".join(dict.fromkeys(map(conf_key, settings[:3])))
-        raise UserError(f"params.yaml was edited, but it is generated. Make the change in {places}.\n{RESET}")
+        raise UserError(f"params.yaml was edited, but it is generated. Make the change in {places}.\n{RESET_ADVICE}")
 
 
 def _differences(left: Any, right: Any) -> Iterator[list[str]]:

@@ -41,8 +41,11 @@ def build_states(
 
 def is_up_to_date(stage: Any, values: Mapping[str, Any]) -> bool:
     """Return whether DVC would skip the stage. Asking DVC is slow, as it parses `params.yaml` anew each time."""
-    has_all_files = all(entry.exists for entry in (*stage.deps, *stage.outs)) and is_cached(stage)
-    return has_all_files and not stage.always_changed and not _is_stale(stage, values, {})
+    try:
+        has_all_files = all(entry.exists for entry in (*stage.deps, *stage.outs)) and is_cached(stage)
+        return has_all_files and not stage.always_changed and not _is_stale(stage, values, {})
+    except OSError, UnicodeError:  # A user's file in an output may be unreadable, or have a name that is not UTF-8.
+        return False
 
 
 def is_cached(stage: Any) -> bool:

@@ -26,12 +26,15 @@ NEMO_BYTES = 650e6
 
 
 def refuse_what_cannot_fit(workspace: Workspace, params: Params, builds: Iterable[str]) -> None:
-    """Raise `Unavailable` if the machine is too small for those of `builds` that have never been gated."""
-    new = [key for key in builds if not workspace.parity(key).exists()]
+    """Raise `Unavailable` if the machine is too small for those of `builds` that have no bundle yet."""
+    new = [key for key in builds if not workspace.bundle(key).exists()]
     if not new or os.environ.get(IGNORE_VARIABLE) == "1":
         return
     disk, memory = estimate(workspace, params, new)
-    advice = f"Free some, or ask for fewer builds. To try all the same, set {IGNORE_VARIABLE}=1."
+    # A build that was once asked for stays in the pipeline, where it would have every plain `build` refused too.
+    is_extra = not {*params.requested, *params.swept}.isdisjoint(new)
+    way_out = "drop builds with `nemo2onnx configure --forget PATTERN`" if is_extra else "ask for fewer builds"
+    advice = f"Free some, or {way_out}. To try all the same, set {IGNORE_VARIABLE}=1."
     if memory > (limit := min(memory_limit(), psutil.virtual_memory().total + psutil.swap_memory().total)):
         raise Unavailable(f"Building needs about {_size(memory)} of memory, and can have {_size(limit)}.\n{advice}")
     if disk > (free := shutil.disk_usage(workspace.artifact()).free):

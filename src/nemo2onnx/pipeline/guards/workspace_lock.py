@@ -57,14 +57,14 @@ def owning_workspace[**Arguments](
 
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
         workspace = Workspace.find(Path.cwd())
-        with owned(workspace):
+        with claim_workspace(workspace):
             command(workspace, *arguments, **options)
 
     return run
 
 
 @contextmanager
-def owned(workspace: Workspace) -> Iterator[None]:
+def claim_workspace(workspace: Workspace) -> Iterator[None]:
     """Name this process as the workspace's driver. The lock itself is left for its stages to take."""
     with locked(workspace, psutil.Process()) as path:
         pass
