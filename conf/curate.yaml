@@ -1,17 +1,17 @@
-# For `nemo2onnx curate` only: no build reads this file. Most figures are those of NVIDIA's Granary v2 recipe.
+# The settings of `nemo2onnx curate`. No build reads them. Most figures are those of NVIDIA's Granary v2 recipe.
 
 segments:
-  # Silero's probability from which a frame is speech. Speech ends 0.15 below it.
+  # Speech starts when Silero's probability of speech reaches this. It ends when that falls 0.15 lower.
   threshold: 0.5
   min_silence_ms: 1000
   padding_ms: 100
-  # With the padding. A shorter sound is not taken for speech; a longer one is cut at a pause.
+  # These lengths include the padding. A shorter sound is dropped, and longer speech is cut at a pause.
   min_seconds: 0.5
   max_seconds: 40
 
 opus:
   kilobits: 32
-  complexity: 5  # 0 to 10
+  complexity: 5  # From 0 (fastest) to 10 (best).
 
 language:
   # The language heard in a shorter segment is not trusted.
@@ -23,14 +23,14 @@ language:
 
 hallucination:
   max_characters_per_second: 40
-  # Flagged at this share of distinct words, or less.
+  # A transcript is flagged if this share of its words, or less, are distinct.
   distinct_word_share: 0.4
-  # Flagged at this many characters, or more.
+  # It is flagged if a word has this many characters, or more.
   long_word: {default: 25, da: 35, de: 35, et: 35, fi: 35, hu: 35, ml: 35, nl: 35, "no": 35, sv: 35, sa: 50}
-  # Flagged when the longest word is this many times the length of the next, except in languages that compound.
+  # It is flagged if its longest word is this many times as long as the next, except in languages that compound words.
   long_word_ratio: 4
   compounding_languages: [da, de, et, fi, hu, nl, "no", sv]
-  # Flagged when the text is one of these, or starts with one that has `phrase_prefix_characters` or more.
+  # It is flagged if it is one of these phrases, or starts with one of at least `phrase_prefix_characters` characters.
   phrase_prefix_characters: 8
   phrases:
     - thank you for watching
@@ -46,16 +46,16 @@ hallucination:
     - ご視聴ありがとうございました
 
 choice:
-  # Two flagged transcripts that differ by no more than this, word for word, are believed after all.
+  # If both transcripts are flagged but differ in no more than this percentage of words, the segment is kept.
   rescue_wer_pct: 20
-  # Reject a segment if both bundles know its language, and more of the longer transcript's words than this differ.
+  # A segment is rejected if both bundles know its language and more than this percentage of their words differ.
   # Granary has no such limit, and so keeps what one model made up.
   max_disagreement_pct: 75
-  # A further limit, on the fallback's WER against the primary. A low one drops the hardest speech.
+  # This optionally limits the fallback's word error rate against the primary. A low limit drops the hardest speech.
   max_wer_pct: null
 
 text:
-  # Regular expressions and their replacements, in order.
+  # These regular expressions and their replacements are applied in order.
   substitutions:
     - ['[\u2018\u2019]', "'"]
     - ['[\u2010-\u2015]+', "-"]
@@ -65,6 +65,6 @@ text:
     - ['\s+([.,?!])(?!\w)', '\1']
     - ['([.,?!])\1+', '\1']
   merge_abbreviations: true
-  # In English, a last "I" or a sentence's first "A" may be a word. It is taken for a letter in these.
+  # In English, a final "I" or a sentence's first "A" may be a word. In these abbreviations it is taken for a letter.
   abbreviations: [ABC, AC, ADHD, AM, AMD, API, ASAP, ASCII, ASR, ATM, AWS, BMI, CGI, CLI, CPI, CSI, DUI, FBI, FYI,
     GUI, HDMI, KPI, MRI, PCI, ROI, URI]

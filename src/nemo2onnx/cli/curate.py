@@ -1,4 +1,4 @@
-"""`nemo2onnx curate`: raw recordings to an audited manifest."""
+"""`nemo2onnx curate`: turn raw recordings into an audited manifest."""
 
 import sys
 import time
@@ -18,7 +18,7 @@ from nemo2onnx.tools.curate.run import Result, curate
 from nemo2onnx.tools.curate.summary import table
 from nemo2onnx.tools.curate.worker import Task
 
-KINDS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
+KIND_WARNINGS = {"standin": "a stand-in, which knows a few synthetic words", "twin": "a twin, whose text is nonsense"}
 
 
 def run(
@@ -48,7 +48,7 @@ def run(
 
 
 def _settings(out: Path, overrides: list[str]) -> Settings:
-    """A folder that holds work goes on as it began, whatever the defaults have become."""
+    """Return the settings for this run. A folder that holds work keeps its own, even if the defaults have changed."""
     workspace = Workspace.around(Path.cwd())
     current = load_settings(workspace.conf if workspace else None, overrides)
     if (recorded := recorded_settings(out)) is None:
@@ -70,14 +70,15 @@ def _pace(result: Result, seconds: float, on_ray: bool) -> str:
     done = f"Worked on {effort.recordings} of {result.summary['recordings']} recordings in {seconds:.0f} s"
     if not effort.audio_seconds:
         return f"{done}."
-    whole, name = (effort.seconds, "the workers' time") if on_ray else (seconds, "the time")
-    rate, share = effort.audio_seconds / seconds, effort.model_seconds / whole
+    rate = effort.audio_seconds / seconds
+    share = effort.model_seconds / (effort.seconds if on_ray else seconds)
+    name = "the workers' time" if on_ray else "the time"
     return f"{done}: {rate:.1f} audio-hours per hour, with {share:.0%} of {name} in the models."
 
 
 def _warnings(result: Result) -> Iterator[str]:
     for bundle in result.bundles:
-        if kind := KINDS.get(bundle.manifest.source.kind):
+        if kind := KIND_WARNINGS.get(bundle.manifest.source.kind):
             yield f"{bundle.name} is {kind}."
     if not any(bundle.model.prompts for bundle in result.bundles):
         yield "neither bundle has language prompts, so no segment's language was checked."

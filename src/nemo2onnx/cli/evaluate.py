@@ -1,4 +1,4 @@
-"""`nemo2onnx evaluate`: error rates and speed of bundles on a manifest."""
+"""`nemo2onnx evaluate`: measure the error rates and speed of bundles on a manifest."""
 
 import sys
 from collections.abc import Iterator
@@ -23,7 +23,10 @@ from nemo2onnx.tools.evaluate.report import is_report, render
 from nemo2onnx.tools.evaluate.results import Evaluation, Speed, Summary, printable
 from nemo2onnx.tools.evaluate.speed import CLIP_SECONDS, race
 
-KINDS = {"standin": "a stand-in, so these are not a real model's figures", "twin": "a twin, so it has no error rate"}
+KIND_REMARKS = {
+    "standin": "a stand-in, so these are not a real model's figures",
+    "twin": "a twin, so it has no error rate",
+}
 ROUNDS = 9
 ROWS_TO_CHOOSE_FROM = 20
 
@@ -33,11 +36,12 @@ def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None,
         if report.suffix.lower() not in (".html", ".htm"):
             raise UserError(f"--report writes a web page, so its name must end in .html, not {report}.")
         check_output(report, is_report)
-    odd_rows: list[BadRow] = []
-    rows, opened = read_manifest(manifest, odd_rows.append), _by_key(bundles)
+    bad_rows: list[BadRow] = []
+    rows = read_manifest(manifest, bad_rows.append)
+    opened = _open_bundles(bundles)
     evaluations, failures = _evaluate_each(opened, rows, manifest, threads, ray)
     for evaluation in evaluations.values():
-        evaluation.bad_rows[:0] = [printable(f"line {error.line}: {error.cause}") for error in odd_rows]
+        evaluation.bad_rows[:0] = [printable(f"line {error.line}: {error.cause}") for error in bad_rows]
     errors = [*failures, *_rows_not_counted(manifest, list(evaluations.values()))]
     if evaluations:
         speeds = race({key: opened[key].folder for key in evaluations}, _speech_to_time(rows), threads, ROUNDS)
@@ -56,8 +60,8 @@ def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None,
         sys.exit("\n".join(f"error: {line}" for line in errors))
 
 
-def _by_key(paths: list[Path]) -> dict[str, Bundle]:
-    """A bundle goes by its name, or by its path if an earlier one has that name."""
+def _open_bundles(paths: list[Path]) -> dict[str, Bundle]:
+    """Open the bundles. Each is keyed by its name, or by its path if that name is taken."""
     opened: dict[str, Bundle] = {}
     for number, path in enumerate(paths, start=1):
         keys = ((bundle := Bundle.open(path)).name, printable(str(path)), printable(f"{path} ({number})"))
@@ -68,8 +72,9 @@ def _by_key(paths: list[Path]) -> dict[str, Bundle]:
 def _evaluate_each(
     bundles: dict[str, Bundle], rows: list[Row], manifest: Path, threads: int, ray: str | None
 ) -> tuple[dict[str, Evaluation], list[str]]:
-    """One that fails gets a line, and stops no other."""
-    evaluations, failures = {}, []
+    """Return each bundle's evaluation, and a message for each bundle that failed. A failure stops no other."""
+    evaluations = {}
+    failures = []
     heard = hear_on_ray(ray, [bundle.folder for bundle in bundles.values()], rows, threads) if ray else None
     for index, (key, bundle) in enumerate(bundles.items()):
         measure = partial(evaluate_heard, heard=heard[index]) if heard else partial(evaluate, rows=rows)
@@ -90,7 +95,7 @@ def _rows_not_counted(manifest: Path, evaluations: list[Evaluation]) -> Iterator
 
 
 def _speech_to_time(rows: list[Row]) -> Floats:
-    """The longest of the first rows that can be read."""
+    """Return the speech to time the bundles on: the start of the longest of the first readable rows."""
 
     def starts() -> Iterator[Floats]:
         for row in rows:
@@ -121,5 +126,5 @@ def _describe(key: str, summary: Summary, speed: Speed) -> str:
         rows.append(("live streams", f"{speed.streams_text()} on this machine"))
     if any(score.measures == "agreement" for score in summary.scores.values()):
         rows.append(("transcripts", "model-labelled, so the figures favour the models that wrote them"))
-    remark = f" ({KINDS[summary.kind]})" if summary.kind in KINDS else ""
+    remark = f" ({KIND_REMARKS[summary.kind]})" if summary.kind in KIND_REMARKS else ""
     return f"{key}{remark}\n{tabulate(rows, tablefmt='plain')}\n"

@@ -1,1 +1,1 @@
-"""Raw recordings to an audited manifest, after NVIDIA's Granary v2 recipe. No build imports this."""
+"""Turn raw recordings into an audited manifest, following NVIDIA's Granary v2 recipe."""

@@ -22,13 +22,13 @@ LOCK = ".lock"
 
 
 class Claim(BaseModel):
-    source: str  # a digest of its path, or from 0.2.1 the path itself
-    recipe: dict[str, Any]  # all that shapes the rows, besides the recordings
+    source: str  # A digest of the source's path. Version 0.2.1 recorded the path itself.
+    recipe: dict[str, Any]  # The bundles, the voice model and the settings.
 
     @field_validator("recipe")
     @classmethod
     def _with_every_setting(cls, recipe: dict[str, Any]) -> dict[str, Any]:
-        """A setting that is newer than the folder gets the value under which it changes nothing."""
+        """Fill in the settings that an older version did not record, with values that change nothing."""
         return recipe | _settings_in(recipe).model_dump(mode="json")
 
     @property
@@ -37,7 +37,7 @@ class Claim(BaseModel):
 
 
 def recorded_settings(out: Path) -> Settings | None:
-    """Those of the work that `out` holds, if it holds any."""
+    """Return the settings that the work in `out` was done with, or None if it holds no work."""
     claim = read_record(out / RECIPE, Claim) if (out / AUDIO).is_dir() else None
     return _settings_in(claim.recipe) if claim else None
 
@@ -46,12 +46,13 @@ def recorded_settings(out: Path) -> Settings | None:
 def claimed(
     out: Path, source: Path, recipe: dict[str, Any], adopt: Callable[[bool, str | None], None]
 ) -> Iterator[None]:
-    """One folder never mixes two recipes.
+    """Lock `out` for this run, and refuse it if its work was done with another recipe.
 
-    `adopt` may refuse. It is told whether the last run had another source, and that one's path if it is known here.
+    `adopt` is called recorded the claim is written, and may refuse too. It is told whether the last run had another
+    source, and the path of the last run's source if this machine knows it.
     """
     path = os.path.realpath(source)
-    _refuse_another_folder(out)
+    _refuse_unrelated_folder(out)
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(out / LOCK, blocking=False).acquire()
@@ -60,18 +61,18 @@ def claimed(
     with lock:
         claim = Claim(source=digest(path), recipe=recipe)
         # Until some work is done, any recipe will do.
-        before = read_record(out / RECIPE, Claim) if (out / AUDIO).exists() else claim
-        if before is None:
+        recorded = read_record(out / RECIPE, Claim) if (out / AUDIO).exists() else claim
+        if recorded is None:
             raise _damaged(out)
-        if changed := [key for key in recipe if before.recipe.get(key) != recipe[key]]:
+        if changed := [key for key in recipe if recorded.recipe.get(key) != recipe[key]]:
             raise UserError(
                 f"{out} was made with other settings for: {', '.join(changed)}.\n"
                 f"To resume, give the bundles that its {RECIPE} names and no --set. Or choose another folder."
             )
         refuse_edits(out)
-        made_from = before.source if before.holds_paths else remembered_source(before.source)
-        adopt(before.source not in (path, claim.source), made_from)
-        if before.holds_paths:
+        last_source = recorded.source if recorded.holds_paths else remembered_source(recorded.source)
+        adopt(recorded.source not in (path, claim.source), last_source)
+        if recorded.holds_paths:
             for journal in Journal.all_in(out, with_set_aside=True):
                 journal.remove_paths()
         remember_source(path)
@@ -79,18 +80,18 @@ def claimed(
         yield
 
 
-def _refuse_another_folder(out: Path) -> None:
+def _refuse_unrelated_folder(out: Path) -> None:
     if not os.path.lexists(out):
         return
     if (out / RECIPE).is_file():
         if not read_record(out / RECIPE, Claim):
             raise _damaged(out)
-    elif not out.is_dir() or not all(map(_is_in_no_danger, out.iterdir())):
+    elif not out.is_dir() or not all(map(_is_disposable, out.iterdir())):
         raise UserError(f"{out} is neither empty nor the output of curate. Choose another, so that nothing is lost.")
 
 
-def _is_in_no_danger(path: Path) -> bool:
-    if path.name == LOCK:  # taking it would empty it
+def _is_disposable(path: Path) -> bool:
+    if path.name == LOCK:  # Taking the lock would empty a user's file of this name.
         return not path.lstat().st_size
     return is_clutter(path.name) or path == partial_of(path.with_name(RECIPE))
 

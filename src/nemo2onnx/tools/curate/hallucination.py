@@ -6,14 +6,15 @@ from nemo2onnx.tools.curate.recipe import DEFAULT, Hallucination
 
 
 def hallucinations(text: str, seconds: float, language: str, settings: Hallucination) -> list[str]:
-    """The rules that `text` breaks."""
+    """Return the names of the rules that `text` breaks."""
     broken = {
         "character_rate": len("".join(text.split())) > settings.max_characters_per_second * seconds,
         "stock_phrase": _is_stock_phrase(text, settings),
     }
     words = list(filter(None, (without_punctuation(word, "") for word in text.casefold().split())))
     if words and not UNSPACED.search(text):
-        code, (longest, *others) = code_of(language), sorted(map(len, words), reverse=True)
+        code = code_of(language)
+        longest, *others = sorted(map(len, words), reverse=True)
         stands_out = bool(others) and longest >= settings.long_word_ratio * others[0]
         broken |= {
             "repetition": len(set(words)) / len(words) <= settings.distinct_word_share,

@@ -1,4 +1,4 @@
-"""One recording's folder in the output: its origin, its audio, a log of its segments' rows, and how it ended."""
+"""Read and write one recording's folder in the output: its origin, segments, log of rows and outcome."""
 
 import fcntl
 import json
@@ -17,21 +17,22 @@ from nemo2onnx.tools.curate.folder_names import shareable
 from nemo2onnx.tools.curate.origin import Origin
 from nemo2onnx.tools.curate.recordings import Recording
 
-AUDIO, REPLACED = "audio", "replaced"
-type Span = tuple[int, int]  # a segment's start and end, in milliseconds
+AUDIO = "audio"
+REPLACED = "replaced"
+type Span = tuple[int, int]  # A segment's start and end, in milliseconds.
 
 
 class Outcome(BaseModel):
-    seconds: float  # that could be read
+    seconds: float  # The length of the audio that could be read.
     segments: int
     given_wer_pct: float | None = None
-    problem: str = ""  # why the rest could not be read
-    faults: list[str] = []  # of audio that was heard all the same
+    problem: str = ""  # Why the rest could not be read.
+    faults: list[str] = []  # The faults in the audio that did not stop the reading.
     log_sha256: str = ""
 
 
 def read_record[Record: BaseModel](path: Path, kind: type[Record]) -> Record | None:
-    """None if it is missing or damaged."""
+    """Return the record in a JSON file, or None if the file is missing or damaged."""
     try:
         return kind.model_validate(json.loads(path.read_bytes()))
     except FileNotFoundError, IsADirectoryError, ValueError, RecursionError:
@@ -39,11 +40,11 @@ def read_record[Record: BaseModel](path: Path, kind: type[Record]) -> Record | N
 
 
 def write_record(path: Path, record: BaseModel) -> None:
-    write_text(path, json.dumps(record.model_dump(), indent=2) + "\n")  # escaped, as a path need not be UTF-8
+    write_text(path, json.dumps(record.model_dump(), indent=2) + "\n")  # json escapes a path that is not UTF-8.
 
 
 def set_aside(out: Path, path: Path) -> str:
-    """Move it where nothing is overwritten. Returns that place, within `out`."""
+    """Move `path` to an unused name in `replaced/`, and return that name relative to `out`."""
     (out / REPLACED).mkdir(exist_ok=True)
     places = (f"{REPLACED}/{path.name}.{number}" for number in count(1))
     place = next(place for place in places if not os.path.lexists(out / place))
@@ -53,8 +54,10 @@ def set_aside(out: Path, path: Path) -> str:
 
 class Journal:
     def __init__(self, out: Path, name: str, folder: Path | None = None) -> None:
-        self._out, self.folder = out, folder or out / AUDIO / name[:2] / name
-        self._origin, self._outcome = self.folder / "origin.json", self.folder / "outcome.json"
+        self._out = out
+        self.folder = folder or out / AUDIO / name[:2] / name
+        self._origin = self.folder / "origin.json"
+        self._outcome = self.folder / "outcome.json"
         self._log = self.folder / "rows.jsonl"
 
     @classmethod
@@ -76,13 +79,13 @@ class Journal:
         return bool(outcome and not outcome.problem) or any(self._segments())
 
     def is_outdated(self, recording: Recording) -> bool:
-        """Whether it holds work that cannot be carried on: of another request, or edited or damaged since."""
+        """Return whether its work cannot be resumed, because the request changed or the records were damaged."""
         origin = self.origin()
         is_intact = not self._outcome.exists() or self.outcome(recording)
         return self.holds_work() and not (origin and origin.describes(recording) and is_intact)
 
     def remove_paths(self) -> None:
-        """From the records of 0.2.1."""
+        """Remove the user's paths from records that version 0.2.1 wrote."""
         if origin := self.origin():
             listed_as = shareable(origin.listed_as, Path("/"))
             self.set_origin(origin.model_copy(update={"listed_as": listed_as}))
@@ -90,15 +93,16 @@ class Journal:
             write_record(self._outcome, outcome.model_copy(update={"problem": "It could not be read to its end."}))
 
     def outcome(self, recording: Recording) -> Outcome | None:
-        """None unless it is that very recording's, and all that it stands for is there."""
-        origin, outcome = self.origin(), read_record(self._outcome, Outcome)
+        """Return the saved outcome, if it belongs to `recording` and its log and segments are intact."""
+        origin = self.origin()
+        outcome = read_record(self._outcome, Outcome)
         if not (origin and outcome and origin.describes(recording) and self._log.exists()):
             return None
         has_audio = all(self.audio(index).exists() for index in range(outcome.segments))
         return outcome if has_audio and sha256_of(self._log) == outcome.log_sha256 else None
 
     def is_finished(self, recording: Recording) -> bool:
-        """A file that could not be read is tried again by every run."""
+        """Return whether the recording was curated to its end. If not, every run tries it again."""
         outcome = self.outcome(recording)
         return outcome is not None and not outcome.problem
 
@@ -108,17 +112,20 @@ class Journal:
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
-        """The log, for this process alone: a worker that Ray gave up for dead may still be writing."""
+        """Open the log and lock it, because a worker that Ray gave up for dead may still be writing to it."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._log.open("a+b") as log:
             fcntl.flock(log, fcntl.LOCK_EX)
             yield log
 
     def rewind(self, log: BinaryIO, recording: Recording) -> list[Span]:
-        """The segments that can stay. The last never does: a kill may have torn its row, or a fault cut it short."""
-        earlier = self.origin()
-        origin = Origin.of(recording, earlier)
-        is_same = earlier and earlier.describes(recording) and earlier.sha256 == origin.sha256
+        """Cut the log back to the segments that a resumed run can keep, and return their spans.
+
+        The last segment is never kept. A kill may have torn its row, or a fault may have cut its audio short.
+        """
+        recorded = self.origin()
+        origin = Origin.of(recording, recorded)
+        is_same = recorded and recorded.describes(recording) and recorded.sha256 == origin.sha256
         self._outcome.unlink(missing_ok=True)
         log.seek(0)
         spans: list[Span] = []
@@ -131,7 +138,7 @@ class Journal:
         return spans
 
     def keep_first(self, log: BinaryIO, segments: int) -> None:
-        """The others are of a run that did not finish, and are about to be made again."""
+        """Keep the first `segments` segments, and delete the rows and audio of the others."""
         log.seek(0)
         log.truncate(sum(map(len, islice(log, segments))))
         for path in list(self._segments()):

@@ -1,4 +1,4 @@
-"""From two bundles' predictions for a segment to its transcript, or to the reason that it has none."""
+"""Choose a segment's transcript from two bundles' predictions, or find the reason to reject the segment."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,9 @@ from nemo2onnx.tools.curate.wer import disagreement_pct, verbatim_wer_pct, wer_p
 
 ROLES = ("primary", "fallback")
 NOTES = "additional_notes"
-# What rules a prediction out, besides the hallucination rules. Nothing rescues these.
-EMPTY, UNSUPPORTED = "empty_prediction", "unsupported_language"
+# These two flags rule a prediction out even if the other bundle agrees with it.
+EMPTY = "empty_prediction"
+UNSUPPORTED = "unsupported_language"
 UNCONFIRMED = "the other bundle disagrees, but may not know the language"
 
 
@@ -22,10 +23,11 @@ class Prediction:
     bundle: str
     known_languages: frozenset[str]
     text: str
-    language: str = ""  # that a prompted bundle tagged
+    language: str = ""  # The language that the bundle detected, if it has language prompts.
 
 
 def label(predictions: list[Prediction], seconds: float, declared: str, settings: Settings) -> Fields:
+    """Return the fields of a segment's row: its text, or the reason to skip it, and the evidence."""
     detected = next((prediction.language for prediction in predictions if prediction.language), "")
     trusted = detected if seconds >= settings.language.min_seconds else ""
     is_mismatch = differs(trusted, declared)
@@ -39,14 +41,14 @@ def label(predictions: list[Prediction], seconds: float, declared: str, settings
     agree = verbatim_wer_pct(abbreviated[0], abbreviated[1]) <= settings.choice.rescue_wer_pct
     # A bundle that is given twice is no second opinion.
     best, reason = choose(flags, None if primary.bundle == fallback.bundle else difference, agree, settings.choice)
-    # If a doubtful tag is right, a bundle that lacks its language wrote nonsense. If it is wrong, the tagger did.
+    # A short segment's detected language may be right or wrong. If it is right, a bundle that lacks the language
+    # wrote nonsense. If it is wrong, the bundle that detected it did. So the text counts only if both agree.
     is_unknown_to_one = any(code_of(detected) not in prediction.known_languages for prediction in predictions)
     if detected and not language and is_unknown_to_one and not agree and not reason:
-        reason, notes["language"] = "uncertain_language", f"too short to trust {detected}, and the bundles disagree"
-    disagreement, limit = (
-        disagreement_pct(abbreviated[0], abbreviated[1], language),
-        settings.choice.max_disagreement_pct,
-    )
+        reason = "uncertain_language"
+        notes["language"] = f"too short to trust {detected}, and the bundles disagree"
+    disagreement = disagreement_pct(abbreviated[0], abbreviated[1], language)
+    limit = settings.choice.max_disagreement_pct
     has_second_opinion = primary.bundle != fallback.bundle and [UNSUPPORTED] not in flags
     if limit is not None and disagreement > limit and has_second_opinion and not reason:
         may_be_foreign = predictions[best].known_languages - predictions[1 - best].known_languages
@@ -57,7 +59,8 @@ def label(predictions: list[Prediction], seconds: float, declared: str, settings
     if flags[best] and not reason:
         notes["choice"] = "both are flagged, but they agree"
     if is_mismatch:
-        reason, notes["language"] = "language_mismatch", f"declared {declared}, heard {detected}"
+        reason = "language_mismatch"
+        notes["language"] = f"declared {declared}, heard {detected}"
     return {
         "text": "" if reason else abbreviated[best],
         SKIP: reason,
@@ -78,16 +81,16 @@ def label(predictions: list[Prediction], seconds: float, declared: str, settings
 
 
 def language_fields(language: str) -> Fields:
-    """NeMo reads the first, and Granary the others."""
+    """Return the language under the key that NeMo reads, `lang`, and the two that Granary reads."""
     return dict.fromkeys(("lang", "source_lang", "target_lang"), language) if language else {}
 
 
 def choose(flags: list[list[str]], difference: float | None, agree: bool, settings: Choice) -> tuple[int, str]:
-    """The better prediction's index, and why even that one is rejected, if it is."""
+    """Return the index of the better prediction, and the reason to reject it or an empty string."""
     best = min(range(len(flags)), key=lambda n: (UNSUPPORTED in flags[n], EMPTY in flags[n], bool(flags[n])))
     if flags[best] in ([EMPTY], [UNSUPPORTED]):
         return best, flags[best][0]
-    if difference is None or [UNSUPPORTED] in flags:  # there is no second opinion
+    if difference is None or [UNSUPPORTED] in flags:  # There is no second opinion.
         return best, "hallucination" if flags[best] else ""
     if flags[best] and ([EMPTY] in flags or not agree):
         return best, "hallucination"

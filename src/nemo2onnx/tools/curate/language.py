@@ -8,7 +8,7 @@ from nemo2onnx.tools.curate.recipe import DEFAULT, Language
 
 
 def code_of(language: str) -> str:
-    """`de` for `de-AT`: a model's guess at the region is not held against anyone. Empty for what is no language."""
+    """Return the code without its region, such as `de` for `de-AT`, or an empty string if it is no language."""
     return language_code(language) if is_language(language) else ""
 
 
@@ -18,7 +18,7 @@ def known_languages(bundle: Bundle, settings: Language) -> frozenset[str]:
 
 
 def usable_name(declared: str, bundles: Iterable[Bundle]) -> str:
-    """With its region if a bundle has that very prompt, and otherwise the bare code: NeMo takes no `de-AT`."""
+    """Return the language with its region if a bundle has that prompt, or else without: NeMo refuses `de-AT`."""
     prompts = {language_tag(prompt) for bundle in bundles for prompt in bundle.model.prompts if is_language(prompt)}
     return declared if declared in prompts else code_of(declared)
 

@@ -12,7 +12,8 @@ from nemo2onnx.tools.curate.recipe import Opus
 
 def write_opus(path: Path, samples: Floats, settings: Opus) -> None:
     frame = av.AudioFrame.from_ndarray(samples[None].clip(-1, 1), "flt", "mono")
-    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+    frame.sample_rate = SAMPLE_RATE
+    frame.pts = 0
     with path.open("wb") as file:
         # Without `bitexact`, each file gets a random serial number.
         with av.open(file, "w", "ogg", options={"fflags": "+bitexact"}) as container:
@@ -20,4 +21,4 @@ def write_opus(path: Path, samples: Floats, settings: Opus) -> None:
             track = container.add_stream("libopus", SAMPLE_RATE, options, layout="mono")
             container.mux([*track.encode(frame), *track.encode(None)])
         file.flush()
-        os.fsync(file.fileno())  # its row must not outlive it in a power cut
+        os.fsync(file.fileno())  # Otherwise a power cut could leave a row without its audio.

@@ -1,4 +1,4 @@
-"""What a recording's rows were made from, so that its file is known again wherever it has moved."""
+"""Record what a recording's rows were made from, so that its file is recognised even after a move."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -12,33 +12,34 @@ from nemo2onnx.tools.curate.recordings import Recording
 
 
 class Origin(BaseModel):
-    listed_as: str  # in the manifest or the folder
-    place: str  # a digest of its path
-    stamp: tuple[int, int]
+    listed_as: str  # The file's name in the source manifest or folder.
+    place: str  # A digest of the file's path.
+    stamp: tuple[int, int]  # The file's size and modification time.
     sha256: str
     request: str
 
     @field_validator("place")
     @classmethod
     def _as_digest(cls, place: str) -> str:
-        """0.2.1 recorded the path itself."""
+        """Turn the plain path that version 0.2.1 recorded into its digest."""
         return digest(place) if place.startswith("/") else place
 
     @classmethod
-    def of(cls, recording: Recording, earlier: Origin | None = None) -> Self:
-        """The file is not read if it looks as it did for `earlier`."""
-        place, stamp = recording.place, recording.stamp() or (0, 0)
-        is_known = earlier and earlier.sha256 and (earlier.place, earlier.stamp) == (place, stamp)
+    def of(cls, recording: Recording, recorded: Origin | None = None) -> Self:
+        """Return the recording's origin. Its file is hashed only if it looks different from `recorded`."""
+        place = recording.place
+        stamp = recording.stamp() or (0, 0)
+        is_known = recorded and recorded.sha256 and (recorded.place, recorded.stamp) == (place, stamp)
         try:
-            sha256 = earlier.sha256 if earlier and is_known else _checksum(recording.row.path, stamp)
-        except OSError:  # the decoder will say why
+            sha256 = recorded.sha256 if recorded and is_known else _checksum(recording.row.path, stamp)
+        except OSError:  # The decoder will report the cause.
             sha256 = ""
         return cls(listed_as=recording.listed_as, place=place, stamp=stamp, sha256=sha256, request=recording.request)
 
     def describes(self, recording: Recording) -> bool:
-        return self.place == recording.place and self.request in (recording.request, recording.request_in_first_format)
+        return self.place == recording.place and self.request in (recording.request, recording.request_of_0_2_1)
 
 
-@lru_cache(maxsize=256)  # a manifest may list many spans of one file
+@lru_cache(maxsize=256)  # A manifest may list many spans of one file.
 def _checksum(path: Path, _stamp: tuple[int, int]) -> str:
     return sha256_of(path)

@@ -15,17 +15,20 @@ from nemo2onnx.tools.curate.manifest_rows import manifest_rows
 from nemo2onnx.tools.curate.recordings import Recording
 from nemo2onnx.tools.curate.summary import Tally
 
-MANIFEST, KEPT, SUMMARY = "manifest.jsonl", "kept.jsonl", "summary.json"
+MANIFEST = "manifest.jsonl"
+KEPT = "kept.jsonl"
+SUMMARY = "summary.json"
 
 
-class Written(BaseModel):
+class Checksums(BaseModel):
     sha256: dict[str, str]
 
 
 def refuse_edits(out: Path) -> None:
+    """Raise a UserError if a manifest in `out` was edited after curate wrote it."""
     if not os.path.lexists(out / SUMMARY):
         return
-    if not (written := read_record(out / SUMMARY, Written)):
+    if not (written := read_record(out / SUMMARY, Checksums)):
         raise UserError(
             f"{out / SUMMARY} is damaged, so edits to {MANIFEST} and {KEPT} would go unnoticed.\n"
             f"Rename either if you edited it. Then delete {SUMMARY}, and run again: no work is redone."
@@ -37,7 +40,8 @@ def refuse_edits(out: Path) -> None:
 
 def gather(out: Path, recordings: Iterable[Recording], warn: Callable[[str], object]) -> dict[str, Any]:
     """Write the manifests in the input's order, and return the summary."""
-    tally, parts = Tally(), {name: partial_of(out / name) for name in (MANIFEST, KEPT)}
+    tally = Tally()
+    parts = {name: partial_of(out / name) for name in (MANIFEST, KEPT)}
     try:
         with parts[MANIFEST].open("wb") as every, parts[KEPT].open("wb") as kept:
             for recording in recordings:
@@ -51,12 +55,12 @@ def gather(out: Path, recordings: Iterable[Recording], warn: Callable[[str], obj
                     for file in (every,) if row[SKIP] else (every, kept):
                         file.write(manifest_line(row))
         checksums = {name: sha256_of(part) for name, part in parts.items()}
-        refuse_edits(out)  # again, as the run may have taken days
+        refuse_edits(out)  # Check again, because the run may have taken days.
         for name, checksum in checksums.items():
-            # Without a summary, nothing shows who wrote it.
+            # Without a summary's checksums, a manifest that differs may be the user's own.
             if not (out / SUMMARY).exists() and (out / name).exists() and sha256_of(out / name) != checksum:
                 warn(f"{name} may not be curate's own, so it was moved to {set_aside(out, out / name)}.")
-        (out / SUMMARY).unlink(missing_ok=True)  # its checksums must never be held against newer files
+        (out / SUMMARY).unlink(missing_ok=True)  # Its old checksums would make the new files look edited.
         for name, part in parts.items():
             part.replace(out / name)
     finally:

@@ -12,18 +12,19 @@ from nemo2onnx.tools.curate.recordings import Recording
 class Reading:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self.problem = ""  # why the rest could not be read
+        self.problem = ""  # Why the rest could not be read.
         self.faults: list[str] = []
         self.is_whole = True
 
     def packets(self) -> Iterator[Floats]:
-        """The speech before a place that ends the reading is still worth having."""
+        """Yield the recording's audio. An error only ends it early, because the speech before is worth keeping."""
         row = self._recording.row
         try:
             yield from with_progress(row.packets(self._note), row.path.name)
         except UserError as error:
             show_traceback(error)
-            self.problem, self.is_whole = self._shareable(error), False
+            self.problem = self._shareable(error)
+            self.is_whole = False
 
     def _note(self, fault: AudioFault) -> None:
         self.faults.append(self._shareable(fault))

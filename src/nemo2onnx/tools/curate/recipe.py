@@ -1,4 +1,4 @@
-"""What `conf/curate.yaml` may say. The installed file gives the defaults, so a workspace need not have one."""
+"""Load and check the settings of `conf/curate.yaml`. The installed copy of that file gives the defaults."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,10 +24,10 @@ from pydantic import (
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.installation import CURATE_SETTINGS, TEMPLATE
 
-DEFAULT = "default"  # the key of a table that serves whatever it does not list
+DEFAULT = "default"  # A table's entry under this key applies to whatever the table does not list.
 
 
-def _usable(substitution: tuple[Pattern[str], str]) -> tuple[Pattern[str], str]:
+def _check_replacement(substitution: tuple[Pattern[str], str]) -> tuple[Pattern[str], str]:
     pattern, replacement = substitution
     try:
         pattern.sub(replacement, "")
@@ -36,11 +36,11 @@ def _usable(substitution: tuple[Pattern[str], str]) -> tuple[Pattern[str], str]:
     return substitution
 
 
-class Step(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Segments(Step):
+class Segments(Section):
     threshold: Annotated[float, Field(gt=0, lt=1)]
     min_silence_ms: Annotated[int, Field(gt=0, le=10_000)]
     padding_ms: Annotated[int, Field(ge=0)]
@@ -48,7 +48,7 @@ class Segments(Step):
     max_seconds: Annotated[float, Field(le=60)]
 
     @model_validator(mode="after")
-    def _leave_room(self) -> Self:
+    def _check_lengths(self) -> Self:
         if self.padding_ms > self.min_silence_ms:
             raise ValueError("padding_ms must not exceed min_silence_ms")
         if self.max_seconds < 4 * (self.min_seconds + self.padding_ms / 1000):
@@ -56,17 +56,17 @@ class Segments(Step):
         return self
 
 
-class Opus(Step):
+class Opus(Section):
     kilobits: Annotated[int, Field(ge=6, le=256)]
     complexity: Annotated[int, Field(ge=0, le=10)]
 
 
-class Language(Step):
+class Language(Section):
     min_seconds: NonNegativeFloat
     known: dict[str, tuple[str, ...]]
 
 
-class Hallucination(Step):
+class Hallucination(Section):
     max_characters_per_second: PositiveFloat
     distinct_word_share: Annotated[float, Field(ge=0, lt=1)]
     long_word: dict[str, PositiveInt]
@@ -76,19 +76,19 @@ class Hallucination(Step):
     phrases: tuple[str, ...]
 
 
-class Choice(Step):
+class Choice(Section):
     rescue_wer_pct: NonNegativeFloat
     max_wer_pct: NonNegativeFloat | None
-    max_disagreement_pct: Annotated[float, Field(ge=0, le=100)] | None = None  # folders of 0.2.1 had no such limit
+    max_disagreement_pct: Annotated[float, Field(ge=0, le=100)] | None = None  # Version 0.2.1 had no such limit.
 
 
-class Text(Step):
-    substitutions: tuple[Annotated[tuple[Pattern[str], str], AfterValidator(_usable)], ...]
+class Text(Section):
+    substitutions: tuple[Annotated[tuple[Pattern[str], str], AfterValidator(_check_replacement)], ...]
     merge_abbreviations: bool
     abbreviations: tuple[str, ...]
 
 
-class Settings(Step):
+class Settings(Section):
     segments: Segments
     opus: Opus
     language: Language
@@ -98,11 +98,15 @@ class Settings(Step):
 
 
 def load_settings(conf: Path | None, overrides: Sequence[str] = (), recorded: Settings | None = None) -> Settings:
-    """The defaults, under the file in a workspace's `conf`, under the overrides. `recorded` replaces both."""
+    """Return the defaults, changed first by the file in a workspace's `conf` and then by `overrides`.
+
+    If `recorded` is given, it takes the place of both the defaults and the file.
+    """
     files = [TEMPLATE / "conf" / CURATE_SETTINGS, *(conf.glob(CURATE_SETTINGS) if conf else ())]
     if recorded and not overrides:
         return recorded
-    values, place = OmegaConf.create(recorded.model_dump(mode="json") if recorded else {}), ""
+    values = OmegaConf.create(recorded.model_dump(mode="json") if recorded else {})
+    place = ""
     try:
         for file in () if recorded else files:
             place = str(file)

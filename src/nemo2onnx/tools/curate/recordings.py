@@ -1,4 +1,4 @@
-"""The recordings of a manifest or a folder, one at a time."""
+"""List the recordings of a manifest or a folder, one at a time."""
 
 import json
 import os
@@ -17,37 +17,37 @@ from nemo2onnx.speech.nemo_manifest import SKIP, BadRow, Fields, Row, audio_name
 from nemo2onnx.tools.curate.folder_names import digest, shareable
 
 ID = "audio_item_id"
-RECIPE = "curation.json"  # marks a folder as curate's output
+RECIPE = "curation.json"  # This file marks a folder as curate's output.
 
 
 @dataclass(frozen=True)
 class Recording:
     row: Row
-    fields: Fields  # as given
+    fields: Fields  # Its line of the input, unchanged.
     source_folder: Path
-    default_language: str  # as it was typed
+    default_language: str  # The value of --language, as it was typed.
     duplicate_of: str | None = None
-    mistake: str = ""  # in its line of the manifest
+    mistake: str = ""  # What is wrong with its line of the input.
 
     @property
     def listed_as(self) -> str:
-        """Its file's name for others to see."""
+        """Return the name of its file, without the user's folders."""
         return shareable(audio_name(self.fields), self.source_folder)
 
     @property
     def id(self) -> str | int:
-        """For others to see."""
+        """Return its id for the output, without the user's folders."""
         given = self._id(self.listed_as)
         return shareable(given, self.source_folder) if isinstance(given, str) else given
 
     @property
     def key(self) -> str | int:
-        """What tells it from the source's other recordings."""
+        """Return its full id, which tells it from the source's other recordings."""
         return self._id(audio_name(self.fields))
 
     @property
     def name(self) -> str:
-        """Safe as a file name, whatever the id holds."""
+        """Return the name of its folder in the output, which is safe whatever the id holds."""
         readable = re.sub(r"[^A-Za-z0-9_-]+", "_", self.row.path.stem)[:40]
         return f"{digest(self.key)}-{readable}"
 
@@ -57,13 +57,13 @@ class Recording:
 
     @property
     def request(self) -> str:
-        """It changes with whatever shapes the recording's rows, besides its file."""
+        """Return a digest of everything that shapes its rows, except the file itself."""
         row = self.row
         return digest(row.offset, row.duration, row.language, row.text, row.channel, row.track)
 
     @property
-    def request_in_first_format(self) -> str | None:
-        """As 0.2.1 recorded it, from the fewer fields that it read. It could choose no channel or track."""
+    def request_of_0_2_1(self) -> str | None:
+        """Return `request` as version 0.2.1 computed it, or None for a channel or track, which it could not choose."""
         if self != self.unselected():
             return None
         language = str(self.fields.get("lang") or self.fields.get("source_lang") or "").strip()
@@ -72,15 +72,15 @@ class Recording:
 
     @property
     def place(self) -> str:
-        """A digest that is the same however the source was reached, and after the file has gone."""
+        """Return a digest of its file's path. Links to folders are resolved, and the file need not exist."""
         return digest(str(Path(_real(self.row.path.parent), self.row.path.name)))
 
     def unselected(self) -> Recording:
-        """The same, with no choice of channel or track."""
+        """Return the same recording without a choice of channel or track."""
         return replace(self, row=replace(self.row, channel=None, track=None))
 
     def stamp(self) -> tuple[int, int] | None:
-        """Its file's size and time, if that is a plain file."""
+        """Return its file's size and modification time, or None if that is not a plain file."""
         if not self.row.path.is_file():
             return None
         status = self.row.path.stat()
@@ -88,14 +88,16 @@ class Recording:
 
     @property
     def _stated_duration(self) -> float | None:
-        """Even if it stands for the whole file: ids keep it, so that earlier work is found again."""
+        """Return the duration in the input, even that of a whole file. Ids hold it, and must not change."""
         return float(str(self.fields.get("duration") or 0).strip() or 0) or None
 
     def _id(self, file: str) -> str | int:
         given: str | int | None = self.fields.get(ID)
         if given is not None and given != "":
             return given
-        row, duration, parts = self.row, self._stated_duration, []
+        row = self.row
+        duration = self._stated_duration
+        parts = []
         if row.offset or duration:
             parts.append(f"t={row.offset},{round(row.offset + duration, 6) if duration else ''}")
         parts += [f"{name}={n}" for name, n in (("track", row.track), ("channel", row.channel)) if n is not None]
@@ -108,14 +110,18 @@ def in_folder(root: Path, relative: str, language: str) -> Recording:
 
 
 def recordings(source: Path, language: str, ignored: Counter[str] | None = None) -> Iterator[Recording]:
-    """`language` is for those that declare none. `ignored` counts, by kind, what a folder holds besides."""
+    """Yield the recordings of `source`, with duplicates and mistaken lines marked as such.
+
+    `language` is for recordings that declare none. `ignored` counts a folder's other files by suffix.
+    """
     ignored = Counter() if ignored is None else ignored
     # What has been seen is kept in a temporary file, so that memory does not grow with the manifest.
     with closing(sqlite3.connect("")) as seen:
         seen.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, span TEXT UNIQUE, id TEXT, line INTEGER)")
         for recording in _walk(source, language, ignored) if source.is_dir() else _listed(source, language):
             if recording.is_wanted:
-                row, key = recording.row, json.dumps(recording.key)
+                row = recording.row
+                key = json.dumps(recording.key)
                 span = digest(_real(row.path), row.offset, row.duration, row.channel, row.track)
                 if first := seen.execute("SELECT id FROM seen WHERE span = ?", [span]).fetchone():
                     recording = replace(recording, duplicate_of=str(json.loads(first[0])))
@@ -149,13 +155,13 @@ def _listed(manifest: Path, language: str) -> Iterator[Recording]:
 
 
 def _mistaken(manifest: Path, line: int, cause: str) -> Recording:
-    """It stands for a line that cannot be used, so that the output has a row for that too."""
+    """Return a placeholder for a line that cannot be used, so that the output has a row for it too."""
     fields = {"audio_filepath": manifest.name, ID: f"{manifest.name}#line={line}"}
     return Recording(Row(manifest.absolute(), "", 0.0, None, line), fields, manifest.absolute().parent, "", None, cause)
 
 
 def _walk(root: Path, language: str, ignored: Counter[str]) -> Iterator[Recording]:
-    """Without earlier output."""
+    """Yield the recordings in a folder, and skip any folder that is curate's own output."""
     root = root.absolute()
     for path in recordings_in(root, ignored, lambda folder: (folder / RECIPE).exists()):
         yield in_folder(root, path.relative_to(root).as_posix(), language)
@@ -166,6 +172,6 @@ def _tag(language: str) -> str:
 
 
 def _real(path: Path) -> str:
-    with suppress(ValueError):  # no file can have that name
+    with suppress(ValueError):  # Python refuses a name that no file can have.
         return os.path.realpath(path)
     return str(path)

@@ -28,13 +28,13 @@ from nemo2onnx.tools.ray.tasks import map_on_ray, worker_bytes
 
 @dataclass(frozen=True)
 class Result:
-    summary: dict[str, Any]  # of the whole output
-    effort: Effort  # of this run
+    summary: dict[str, Any]  # It covers the whole output.
+    effort: Effort  # It covers this run only.
     bundles: list[Bundle]
-    ignored: Counter[str]  # the other files of a folder, by suffix
-    replaced: int  # recordings whose earlier work was set aside
-    outdated: int  # the same, though their files are as they were
-    left_out: int  # recordings with work in the output that the source no longer lists
+    ignored: Counter[str]  # The number of a folder's other files, by suffix.
+    replaced: int  # Recordings that were curated again because their files changed.
+    outdated: int  # Recordings that were curated again because their lines or records changed.
+    left_out: int  # Recordings that were curated before, and that the source no longer lists.
 
 
 def curate(source: Path, language: str, task: Task, ray: str | None, warn: Callable[[str], object]) -> Result:
@@ -48,19 +48,21 @@ def curate(source: Path, language: str, task: Task, ray: str | None, warn: Calla
         raise UserError(f"{source} is in {task.out}, which curate writes to. Choose another output folder.")
     if ray:
         check_ray(ray)
+    effort = Effort()
+    ignored = Counter[str]()
     # A first pass finds any mistake in the input before anything is written.
-    effort, ignored = Effort(), Counter[str]()
     _report_mistakes(source, recordings(source, language, ignored), warn)
-    earlier = EarlierWork(task.out, source, language)
-    with closing(earlier), claimed(task.out, source, recipe, earlier.adopt):
+    past_work = EarlierWork(task.out, source, language)
+    with closing(past_work), claimed(task.out, source, recipe, past_work.adopt):
         if total := sum(1 for _ in _unfinished(recordings(source, language), task.out)):
-            work, jobs = partial(curate_recording, task), _unfinished(recordings(source, language), task.out)
+            work = partial(curate_recording, task)
+            jobs = _unfinished(recordings(source, language), task.out)
             with ray_session(ray) if ray else nullcontext():
                 done = map_on_ray(work, jobs, task.threads, worker_bytes(*bundles)) if ray else map(work, jobs)
-                for one in tqdm(done, total=total, unit="recording", leave=False, disable=None):
-                    effort.add(one)
-        summary = gather(task.out, earlier.with_removed(), warn)
-    return Result(summary, effort, bundles, ignored, earlier.replaced, earlier.outdated, earlier.left_out)
+                for recording_effort in tqdm(done, total=total, unit="recording", leave=False, disable=None):
+                    effort.add(recording_effort)
+        summary = gather(task.out, past_work.with_removed(), warn)
+    return Result(summary, effort, bundles, ignored, past_work.replaced, past_work.outdated, past_work.left_out)
 
 
 def _report_mistakes(source: Path, listed: Iterable[Recording], warn: Callable[[str], object]) -> None:
@@ -74,7 +76,7 @@ def _report_mistakes(source: Path, listed: Iterable[Recording], warn: Callable[[
 
 
 def _identity(bundle: Bundle) -> dict[str, str]:
-    """The same for an archive and for the build that it was packed from, whose manifest is shorter."""
+    """Return a name and a digest that are the same for an archive and for the bundle that it was packed from."""
     recorded = bundle.manifest.as_json()
     return {"name": bundle.name, "digest": digest(recorded["source"], recorded["settings"], recorded["quantization"])}
 

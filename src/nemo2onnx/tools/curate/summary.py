@@ -1,4 +1,4 @@
-"""Hours kept and rejected, by reason and language."""
+"""Add up the hours that were kept and rejected, by reason and language."""
 
 from collections import Counter
 from typing import Any
@@ -15,8 +15,10 @@ KEPT = "kept"
 
 class Tally:
     def __init__(self) -> None:
-        self.recordings, self.audio_seconds, self._damaged, self._unconfirmed = 0, 0.0, 0, 0
-        self._rows, self._seconds = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        self.recordings = self._damaged = self._unconfirmed = 0
+        self.audio_seconds = 0.0
+        self._rows = Counter[tuple[str, str]]()
+        self._seconds = Counter[tuple[str, str]]()
         self._labellers = Counter[str]()
 
     def add_recording(self, outcome: Outcome | None) -> None:
@@ -35,7 +37,8 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         keys = sorted(self._rows, key=lambda key: (key[0] != KEPT, key))
-        kept, rejected = [key for key in keys if key[0] == KEPT], [key for key in keys if key[0] != KEPT]
+        kept = [key for key in keys if key[0] == KEPT]
+        rejected = [key for key in keys if key[0] != KEPT]
         return {
             "recordings": self.recordings,
             "recordings_with_faults": self._damaged,

@@ -7,7 +7,7 @@ from itertools import groupby
 from nemo2onnx.tools.curate.language import code_of
 from nemo2onnx.tools.curate.recipe import Text
 
-# Two or more letters that each stand alone, perhaps with a plural. The "I" of "I'm" and the "L" of "L'eau" are not.
+# This matches two or more single letters and an optional plural "s", but not the "I" of "I'm" or the "L" of "L'eau".
 SPELLED = re.compile(r"(?<![\w'-])[^\W\d_](?: (?![AI]s\b)[^\W\d_](?!'(?!s\b)\w))+s?(?!\w)")
 SENTENCE_ENDS = ".?!"
 
@@ -20,12 +20,16 @@ def clean(text: str, settings: Text) -> str:
 
 
 def merge_abbreviations(text: str, language: str, settings: Text) -> str:
-    """`the U S A` becomes `the USA`. Only capitals, and not in text that is all capitals: `il y a` is three words."""
+    """Join capitals that are spelled out, so that `the U S A` becomes `the USA`.
+
+    Small letters stay apart, because `il y a` is three words. So does a text that is all in capitals.
+    """
     if not settings.merge_abbreviations or (text.isupper() and re.search(r"\w\w", text)):
         return text
 
     def merged(run: re.Match[str]) -> str:
-        parts, start = [], run.start()
+        parts = []
+        start = run.start()
         for is_capital, group in groupby(run[0].split(" "), lambda letter: letter[0].isupper()):
             spaced = " ".join(group)
             before, after = text[:start].rstrip(), text[start + len(spaced) :]
@@ -42,7 +46,7 @@ def merge_abbreviations(text: str, language: str, settings: Text) -> str:
 
 
 def _join_english(before: str, spaced: str, after: str, settings: Text) -> str:
-    """The pronoun and the article are capitals too. Letters left apart do less harm than a word swallowed."""
+    """Join spelled capitals, but leave out an `I` or `A` that may be a word: swallowing a word does more harm."""
     letters = spaced.replace(" ", "")
     if not after or after[0] in SENTENCE_ENDS + "'-" or letters.removesuffix("s") in settings.abbreviations:
         return letters

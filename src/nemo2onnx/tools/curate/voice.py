@@ -1,4 +1,4 @@
-"""Silero's voice-activity model, run by ONNX Runtime on a stream of samples."""
+"""Run Silero's voice-activity model on a stream of samples."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -12,13 +12,13 @@ from nemo2onnx.core.arrays import Floats, in_blocks
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.runtime.session import Session
 
-FRAME = 512  # samples for each probability
-CONTEXT = 64  # earlier samples that each frame also reads
+FRAME = 512  # The model gives one probability for this many samples.
+CONTEXT = 64  # It also reads this many samples before each frame.
 BLOCK = 256 * FRAME
 
 
 def silero_file() -> Path:
-    """Found without importing Silero's package, which imports torch."""
+    """Return the path of Silero's model. Its package is not imported, because that would import torch."""
     package = find_spec("silero_vad")
     if package and package.origin:
         path = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
@@ -33,12 +33,13 @@ class VoiceDetector:
         self.busy_seconds = 0.0
 
     def blocks(self, packets: Iterable[Floats]) -> Iterator[tuple[Floats, Floats]]:
-        """The same samples in blocks, each with the probability of speech in its frames."""
-        state, before = self._session.zeros(1), np.zeros(CONTEXT, np.float32)
+        """Yield the samples in blocks, each with the probability of speech in each of its frames."""
+        state = self._session.zeros(1)
+        context = np.zeros(CONTEXT, np.float32)
         for samples in in_blocks(packets, BLOCK):
             start = time.perf_counter()
-            padded = np.concatenate([before, np.pad(samples, (0, -len(samples) % FRAME))])
+            padded = np.concatenate([context, np.pad(samples, (0, -len(samples) % FRAME))])
             probabilities, *state = self._session.run(sliding_window_view(padded, CONTEXT + FRAME)[::FRAME], *state)
-            before = padded[-CONTEXT:]
+            context = padded[-CONTEXT:]
             self.busy_seconds += time.perf_counter() - start
             yield samples, probabilities

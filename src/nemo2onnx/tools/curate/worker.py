@@ -1,4 +1,4 @@
-"""Take one recording through every step. This is all that runs on a Ray worker, and the same in-process."""
+"""Take one recording through every step, in the main process or on a Ray worker."""
 
 import gc
 import time
@@ -21,7 +21,7 @@ from nemo2onnx.tools.curate.segments import MS, Segment, Segmenter
 from nemo2onnx.tools.curate.voice import VoiceDetector
 from nemo2onnx.tools.curate.wer import given_wer_pct
 
-COLLECT_EVERY = 64  # segments and recordings
+COLLECT_EVERY = 64  # Garbage is collected after this many audio files.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Task:
 class Effort:
     recordings: int = 0
     audio_seconds: float = 0.0
-    model_seconds: float = 0.0  # in the two bundles and the voice detector
+    model_seconds: float = 0.0  # The time spent in the two bundles and the voice detector.
     seconds: float = 0.0
 
     def add(self, other: Effort) -> None:
@@ -48,34 +48,41 @@ class Worker:
     def __init__(self, task: Task) -> None:
         if not (task.out / RECIPE).exists():
             raise UserError(f"There is no {task.out / RECIPE}. Every node must see the same files at the same paths.")
-        self.task, self._detector = task, VoiceDetector()
+        self.task = task
+        self._detector = VoiceDetector()
         self._models = [Model(path, task.threads) for path in task.bundles]
-        self._recognising_seconds, self._files_done = 0.0, 0
+        self._recognising_seconds = 0.0
+        self._files_done = 0
 
     def curate(self, recording: Recording) -> Effort:
-        """Safe to repeat: it carries on from the last segment that was logged."""
-        start, busy_before = time.perf_counter(), self._model_seconds()
+        """Curate one recording. It is safe to call again, and then resumes after the segments that were logged."""
+        start = time.perf_counter()
+        busy_before = self._model_seconds()
         language = usable_name(recording.row.language, (model.bundle for model in self._models))
-        row, journal = replace(recording.row, language=language), Journal(self.task.out, recording.name)
-        segmenter, reading, resumed_at = Segmenter(self.task.settings.segments), Reading(recording), 0
+        row = replace(recording.row, language=language)
+        journal = Journal(self.task.out, recording.name)
+        segmenter = Segmenter(self.task.settings.segments)
+        reading = Reading(recording)
+        resumed_at = 0
         with journal.opened() as log:
             if journal.is_finished(recording):
                 return Effort()
-            count, logged = 0, journal.rewind(log, recording)
+            count = 0
+            logged = journal.rewind(log, recording)
             for count, segment in enumerate(segmenter.segments(self._detector.blocks(reading.packets())), 1):
                 if logged[count - 1 : count] == [_span(segment, row)]:
                     resumed_at = segment.start_ms * MS + len(segment.samples)
                     continue
-                if count <= len(logged):  # another version of the decoder cut it elsewhere
+                if count <= len(logged):  # Another version of the decoder cut the audio at other places.
                     journal.keep_first(log, count - 1)
                     logged = []
                 journal.append(log, count - 1, self._curate_segment(segment, row, journal.audio(count - 1)))
             if count < len(logged):
                 journal.keep_first(log, count)
-            # A given transcript has no times, so it is held against the whole recording.
+            # A given transcript has no times, so it is compared with the whole recording.
             heard = (fields["abbreviated_text"] for fields in journal.rows())
             outcome = Outcome(
-                seconds=segmenter.heard / SAMPLE_RATE,
+                seconds=segmenter.samples_read / SAMPLE_RATE,
                 segments=count,
                 given_wer_pct=given_wer_pct(row.text, heard, language) if row.text and reading.is_whole else None,
                 problem=reading.problem,
@@ -83,7 +90,7 @@ class Worker:
             )
             journal.finish(log, outcome)
         self._free_codecs()
-        seconds = (segmenter.heard - resumed_at) / SAMPLE_RATE
+        seconds = (segmenter.samples_read - resumed_at) / SAMPLE_RATE
         return Effort(1, seconds, self._model_seconds() - busy_before, time.perf_counter() - start)
 
     def _curate_segment(self, segment: Segment, row: Row, path: Path) -> Fields:
@@ -99,10 +106,11 @@ class Worker:
         return {"duration": seconds, **fields, **span}
 
     def _predict(self, model: Model, samples: Floats, declared: str) -> Prediction:
-        start, settings = time.perf_counter(), self.task.settings.language
+        start = time.perf_counter()
+        settings = self.task.settings.language
         transcript = model.transcribe(samples)
         detected = transcript.language or ""
-        # In a segment that is too short to doubt the declared language, a wrong guess gives a wrong transcript.
+        # A short segment's language is often guessed wrong, which spoils its text. The declared language wins there.
         is_overruled = differs(detected, declared) and len(samples) / SAMPLE_RATE < settings.min_seconds
         if is_overruled and (prompt := prompt_for(declared, model.bundle)):
             transcript = model.transcribe(samples, prompt)
@@ -110,9 +118,10 @@ class Worker:
         return Prediction(model.bundle.name, known_languages(model.bundle, settings), transcript.text, detected)
 
     def _free_codecs(self) -> None:
-        """PyAV leaves a reference cycle for each file, with up to 300 kB of native memory in it.
+        """Collect garbage now and then, to free PyAV's memory.
 
-        Python does not see that size, and by itself all but never collects the cycles that reach its oldest generation.
+        PyAV leaves a reference cycle for each file, which holds up to 300 kB of native memory. Python does not see
+        that size, so it would hardly ever collect the cycles by itself.
         """
         self._files_done += 1
         if not self._files_done % COLLECT_EVERY:
@@ -126,7 +135,7 @@ _worker: Worker | None = None
 
 
 def curate_recording(task: Task, recording: Recording) -> Effort:
-    """A process keeps its models from one recording to the next."""
+    """Curate one recording with this process's worker, which keeps its models loaded between recordings."""
     global _worker
     if _worker is None or _worker.task != task:
         _worker = Worker(task)

@@ -1,1 +1,1 @@
-"""How well and how fast a bundle hears a set of clips, and the page that compares bundles."""
+"""Measure the error rates and speed of bundles, and write the page that compares them."""

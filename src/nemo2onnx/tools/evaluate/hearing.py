@@ -1,4 +1,4 @@
-"""What a bundle makes of one row, which it hears in packets."""
+"""Stream one row of a manifest through a bundle, and score the transcript."""
 
 from dataclasses import dataclass, field
 
@@ -18,19 +18,19 @@ from nemo2onnx.speech.nemo_manifest import Row
 from nemo2onnx.tools.evaluate.results import DAMAGED, UNKNOWN_LANGUAGE, ClipResult, printable
 
 WAIT_FOR_EVENT_SECONDS = 2
-PACKET_SAMPLES = 4 * SAMPLE_RATE  # a decoder's own are so small that passing them on would take much of the time
-SPEECH_FLOOR = 10 ** (-35 / 10)  # of a clip's loudest power
+PACKET_SAMPLES = 4 * SAMPLE_RATE  # A decoder's own packets are so small that feeding them singly would be slow.
+SPEECH_FLOOR = 10 ** (-35 / 10)  # Sound below this share of a clip's loudest power is not speech.
 
 
 @dataclass
 class Heard:
     row: Row
-    problem: str = ""  # why it could not be used
-    fault: str = ""  # what is wrong with its audio, which was heard all the same
+    problem: str = ""  # Why the row could not be used.
+    fault: str = ""  # What is wrong with its audio, if it could be transcribed all the same.
     is_missing_audio: bool = False
     seconds: float = 0.0
     clips: list[ClipResult] = field(default_factory=list)
-    delays: list[float | None] = field(default_factory=list)
+    delays: list[float | None] = field(default_factory=list)  # Each end of utterance's delay, or None if missed.
 
 
 def hear(model: Model, row: Row) -> Heard:
@@ -42,7 +42,9 @@ def hear(model: Model, row: Row) -> Heard:
 
 
 def _hear(model: Model, row: Row) -> Heard:
-    bundle, faults, speech_end = model.bundle, list[AudioFault](), SpeechEnd()
+    bundle = model.bundle
+    faults: list[AudioFault] = []
+    speech_end = SpeechEnd()
     language, prompts = _language_and_prompts(bundle, row.language or AUTO)
     streams = {prompt: model.stream(prompt or AUTO) for prompt in prompts}
     utterances: dict[str | None, list[Transcript]] = {prompt: [] for prompt in prompts}
@@ -73,7 +75,7 @@ def _hear(model: Model, row: Row) -> Heard:
 
 
 def _language_and_prompts(bundle: Bundle, declared: str) -> tuple[str, list[str | None]]:
-    """One name for all spellings of the language, so that their rows are counted together."""
+    """Return one name for all spellings of the language, and the prompts to transcribe the row with."""
     if not bundle.model.prompts:
         return language_code(declared), [None]
     if not bundle.knows(declared):
@@ -83,25 +85,27 @@ def _language_and_prompts(bundle: Bundle, declared: str) -> tuple[str, list[str 
 
 
 class SpeechEnd:
-    """Where a stream's speech ends, found by its power."""
+    """Finds where the speech in a stream ends, from the power of its samples."""
 
     def __init__(self) -> None:
-        self.samples, self.seconds = 0, 0.0
-        self._loudest, self._rest = 0.0, np.zeros(0, np.float32)
+        self.samples = 0
+        self.seconds = self._loudest = 0.0
+        self._rest = np.zeros(0, np.float32)
 
     def accept(self, packet: Floats) -> None:
-        first_hop, held = self.samples // HOP, np.concatenate([self._rest, packet])
+        first_hop = self.samples // HOP
+        held = np.concatenate([self._rest, packet])
         self.samples += len(packet)
         self._rest = held[len(held) // HOP * HOP :]
         power = np.square(np.pad(held, (0, -len(held) % HOP)).reshape(-1, HOP)).sum(axis=1)
-        # The end comes after the loudest place, so what was judged before that place never counts.
+        # The loudest power so far is enough to go by, because the speech cannot end before its loudest place.
         self._loudest = power.max(initial=self._loudest)
         if len(loud := np.flatnonzero(power >= self._loudest * SPEECH_FLOOR)):
             self.seconds = float(first_hop + loud[-1] + 1) * HOP / SAMPLE_RATE
 
 
 def _event_delay(transcript: Transcript, speech_end: float, geometry: Geometry) -> float | None:
-    """From the end of the speech to the end of the audio that the event's step needed."""
+    """Return the seconds from the end of the speech until the model had enough audio to signal that end."""
     last_word = max((word.start for word in transcript.words), default=0)
     for event in transcript.events:
         if event.time >= last_word:

@@ -1,6 +1,7 @@
-"""Run a bundle over a manifest's rows. Call it in a process of its own: peak memory is the process's.
+"""Run a bundle over a manifest's rows.
 
-Measuring is how one learns what a bundle that failed its gates is worth, so such a bundle is not refused here.
+Call this in a process of its own, because it reports the peak memory of the whole process. A bundle that failed its
+gates is accepted, so that users can measure how bad it is.
 """
 
 import resource
@@ -17,7 +18,7 @@ from nemo2onnx.speech.nemo_manifest import Row
 from nemo2onnx.tools.evaluate.hearing import Heard, hear
 from nemo2onnx.tools.evaluate.results import Evaluation, Summary, printable, scores
 
-PEAK_SECONDS = 60  # memory has stopped growing by then
+PEAK_SECONDS = 60  # Memory has stopped growing after this much audio.
 
 
 def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evaluation:
@@ -27,20 +28,23 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
 
 
 def evaluate_heard(bundle: Path, heard: list[Heard], speech: str, threads: int) -> Evaluation:
-    """Of rows that were heard elsewhere. The start of the longest is heard here again, for the sake of peak memory."""
-    model, longest = Model(bundle, threads, allow_unverified=True), max(heard, key=lambda one: one.seconds)
+    """Sum up rows that Ray's workers transcribed. The start of the longest runs again, to measure peak memory."""
+    model = Model(bundle, threads, allow_unverified=True)
+    longest = max(heard, key=lambda one: one.seconds)
     hear(model, replace(longest.row, text="", duration=min(longest.seconds, PEAK_SECONDS) or None))
     return _sum_up(model, heard, speech, threads)
 
 
 def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Evaluation:
-    geometry, bad_rows = model.bundle.geometry, [one.problem for one in heard if one.problem]
+    geometry = model.bundle.geometry
+    bad_rows = [one.problem for one in heard if one.problem]
     if not (used := [one for one in heard if not one.problem]):
         raise UserError(f"No row of {speech} could be used. The first: {bad_rows[0]}")
     clips = [clip for one in used for clip in one.clips]
     delays = [delay for one in used for delay in one.delays]
+    signalled = [delay for delay in delays if delay is not None]
 
-    manifest, timely = model.bundle.manifest, [delay for delay in delays if delay is not None]
+    manifest = model.bundle.manifest
     has_text = manifest.source.kind != "twin"
     peak = _peak_bytes()
     summary = Summary(
@@ -56,8 +60,8 @@ def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Eval
         speech_seconds=sum(one.seconds for one in used),
         scores=scores(clips) if has_text else {},
         threads=threads,
-        end_of_utterance_ms=float(np.median(timely)) * 1000 if timely and has_text else None,
-        end_of_utterance_missed=len(delays) - len(timely) if delays and has_text else None,
+        end_of_utterance_ms=float(np.median(signalled)) * 1000 if signalled and has_text else None,
+        end_of_utterance_missed=len(delays) - len(signalled) if delays and has_text else None,
         peak_megabytes=peak / 1e6,
     )
     return Evaluation(
@@ -72,5 +76,5 @@ def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Eval
 def _peak_bytes() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # There `ru_maxrss` starts from the size of the parent process.
+    # On Linux, `ru_maxrss` starts from the size of the parent process.
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024

@@ -1,4 +1,4 @@
-"""Hear a manifest's rows on Ray Data."""
+"""Transcribe and score a manifest's rows on Ray Data."""
 
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,11 +13,11 @@ from nemo2onnx.tools.ray.cluster import ray_session
 from nemo2onnx.tools.ray.tasks import map_on_ray, worker_bytes
 
 ROWS_PER_JOB = 8
-_loaded = lru_cache(maxsize=1)(partial(Model, allow_unverified=True))
+_cached_model = lru_cache(maxsize=1)(partial(Model, allow_unverified=True))
 
 
 def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int) -> list[list[Heard]]:
-    """For each bundle, in the manifest's order."""
+    """Return one list of results for each bundle, in the order of the manifest."""
     jobs = [rows[first : first + ROWS_PER_JOB] for first in range(0, len(rows), ROWS_PER_JOB)]
     heard = []
     with ray_session(address):
@@ -30,4 +30,4 @@ def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int
 
 
 def _hear_rows(bundle: Path, threads: int, rows: list[Row]) -> list[Heard]:
-    return [hear(_loaded(bundle, threads), row) for row in rows]
+    return [hear(_cached_model(bundle, threads), row) for row in rows]

@@ -1,4 +1,4 @@
-"""Call a function in a fresh process of this machine, which ends with this one however that ends."""
+"""Call a function in a fresh process, which never outlives this one."""
 
 import multiprocessing
 import os
@@ -17,7 +17,7 @@ def in_own_process[Result](function: Callable[[], Result]) -> Result:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     worker = context.Process(target=_serve, args=(theirs,), daemon=True)
-    # Ctrl-C is for this process alone. The worker inherits ignoring it, and so prints no traceback as it starts.
+    # Ignore Ctrl-C while the worker starts. It inherits that, and so never prints a traceback for Ctrl-C.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         worker.start()
@@ -46,16 +46,16 @@ def _cause_of_death(status: int) -> str:
 
 
 def _serve(connection: Connection) -> None:
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, of which Python warns after a kill
+    tqdm.set_lock(threading.RLock())  # Python would warn that tqdm's default lock leaked after a kill.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         answer = connection.recv()()
     except Exception as error:
-        answer = explained(error) or RuntimeError(repr(error))  # not every library's exceptions can be pickled
+        answer = explained(error) or RuntimeError(repr(error))  # Some libraries' exceptions cannot be pickled.
         answer.add_note(traceback.format_exc())
     try:
         connection.send(answer)
-    except OSError:  # the parent has just ended
+    except OSError:  # The parent has just ended.
         os._exit(1)
 
 

@@ -1,4 +1,4 @@
-"""One self-contained HTML page that compares builds."""
+"""Write one self-contained HTML page that compares builds."""
 
 import hashlib
 import math
@@ -26,15 +26,16 @@ PAGE = jinja2.Environment(
 )
 WORST_CLIPS = 5
 GAP = "\0"
-SHOWN_WORDS, CONTEXT_WORDS = 200, 10  # of a long clip: aligning takes memory by the square of the length
+SHOWN_WORDS = 200  # A longer clip is cut, because the memory to align it grows with the square of its length.
+CONTEXT_WORDS = 10  # A clip that is cut starts this many words before its first error.
 ELISION = ("\u2026", "\u2026")
 TITLE = b"<title>nemo2onnx report</title>"
-SEAL = '<meta name="generator" content="nemo2onnx {}">'  # with the checksum of the page without it
+SEAL = '<meta name="generator" content="nemo2onnx {}">'  # It holds the page's checksum, which reveals any edit.
 
 
 @dataclass(frozen=True)
 class Point:
-    x: float  # from 0 to 1
+    x: float  # All four coordinates run from 0 to 1.
     y: float
     low: float
     high: float
@@ -56,7 +57,10 @@ def render(
     profile: str | None,
     failures: Sequence[str] = (),
 ) -> str:
-    """The maps are by build. `gates` holds parity reports, also of builds that failed and so were not evaluated."""
+    """Return the page. Every mapping is keyed by build.
+
+    `gates` holds the parity reports, including those of builds that failed and so were not evaluated.
+    """
     order = sorted(
         evaluations.items(), key=lambda item: (item[1].summary.checkpoint, item[1].summary.latency_ms or math.inf)
     )
@@ -102,7 +106,10 @@ def render(
 
 
 def is_report(path: Path) -> bool:
-    """Whether it is a page of `render` that nobody has edited since. Those of 0.2.1 have no seal to show that."""
+    """Return whether the file is a report that nobody has edited.
+
+    Version 0.2.1 wrote no seal, so its reports are recognised by their first lines alone.
+    """
     with path.open("rb") as file:
         if TITLE not in (head := file.read(1024)):
             return False
@@ -122,7 +129,7 @@ def _worst(clips: list[ClipResult]) -> list[ClipResult]:
 
 
 def differences(clip: ClipResult) -> list[tuple[str, str]]:
-    """Pairs of an expected word and a heard one. Either may be empty. A long clip is shown from its first error."""
+    """Return pairs of an expected and a heard word, either of which may be empty. A long clip is cut short."""
     wanted, found = scored_words(clip.expected, clip.heard, clip.language)
     first = 0
     if max(len(wanted), len(found)) > SHOWN_WORDS:
@@ -135,7 +142,7 @@ def differences(clip: ClipResult) -> list[tuple[str, str]]:
 
 
 def _chart(title: str, values: Mapping[str, tuple[float, ...]], evaluations: Mapping[str, Evaluation]) -> Chart:
-    """Latencies take even steps in their order, with offline last. The series at one latency stand side by side."""
+    """Lay out one chart. Latencies are evenly spaced with offline last, and the series stand side by side at each."""
     summaries = {key: evaluations[key].summary for key in values}
     latencies = sorted({summary.latency_ms or math.inf for summary in summaries.values()})
     names = list(dict.fromkeys(map(_series, summaries.values())))

@@ -1,4 +1,4 @@
-"""What an evaluation finds."""
+"""The records that an evaluation produces, and the error rates in them."""
 
 import hashlib
 import json
@@ -16,25 +16,26 @@ from nemo2onnx.speech.words import edits, metric, scored_words
 type Measure = Literal["accuracy", "agreement"]
 RESAMPLES = 2000
 ALL = "all"
-# Why a clip is scored apart from the total: its errors are not the model's.
-DAMAGED, UNKNOWN_LANGUAGE = "damaged audio", "not a language of the model"
+# For either of these reasons a clip is scored apart from the total, because its errors are not the model's fault.
+DAMAGED = "damaged audio"
+UNKNOWN_LANGUAGE = "not a language of the model"
 
 
 def printable(text: str) -> str:
-    """A file's name need not be UTF-8."""
+    """Escape whatever UTF-8 cannot encode, which a file's name may hold."""
     return text.encode(errors="backslashreplace").decode()
 
 
 class ClipResult(BaseModel):
     name: str
     language: str
-    prompt: str | None  # None for a model without prompts
+    prompt: str | None  # It is None for a model without prompts.
     expected: str
     heard: str
     errors: int
-    units: int  # words, or characters where the script has no spaces
-    model_labelled: bool = False  # a model wrote `expected`
-    apart: str = ""  # why it is not in the total
+    units: int  # The number of words, or of characters if the script has no spaces.
+    model_labelled: bool = False  # Whether a model wrote `expected`.
+    apart: str = ""  # Why the clip is not in the total.
 
     @classmethod
     def of(cls, clip: Clip, heard: str, prompt: str | None = None, apart: str = "") -> ClipResult:
@@ -54,8 +55,8 @@ class ClipResult(BaseModel):
 
 class Score(BaseModel):
     metric: str
-    measures: Measure = "accuracy"  # agreement, if a model wrote any of the transcripts
-    rate: float | None  # None where the transcripts hold no word
+    measures: Measure = "accuracy"  # It is agreement if a model wrote any of the transcripts.
+    rate: float | None  # It is None if the transcripts hold no word.
     low: float | None
     high: float | None
     errors: int
@@ -63,10 +64,10 @@ class Score(BaseModel):
 
     @classmethod
     def of(cls, clips: Sequence[ClipResult]) -> Score:
-        """The 95% interval resamples whole clips, whose errors come in clusters."""
+        """Return the clips' error rate with its 95% interval, which resamples whole clips because errors cluster."""
         counts = np.array([(clip.errors, clip.units) for clip in clips])
         errors, units = counts.sum(axis=0).tolist()
-        # A clip with no words and no errors adds nothing to the rate, and so has no say in its name.
+        # A clip with no words and no errors adds nothing to the rate, so it does not affect the metric's name.
         counted = [clip for clip in clips if clip.units or clip.errors] or clips
         name = " and ".join(sorted({metric(clip.language, clip.expected or clip.heard) for clip in counted})[::-1])
         measures: Measure = "agreement" if any(clip.model_labelled for clip in clips) else "accuracy"
@@ -75,13 +76,12 @@ class Score(BaseModel):
         random = np.random.default_rng(0)
         draws = np.array([counts[random.integers(0, len(counts), len(counts))].sum(axis=0) for _ in range(RESAMPLES)])
         low, high = np.percentile(draws[:, 0] / np.maximum(draws[:, 1], 1), [2.5, 97.5])
-        # Resampling finds no spread in few clips or few errors, so it is never narrower than Wilson's interval.
-        share, spread = min(errors / units, 1), 1.96**2 / units
-        reach = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        low, high = (
-            min(low, max(0, (share + spread / 2 - reach) / (1 + spread))),
-            max(high, (share + spread / 2 + reach) / (1 + spread)),
-        )
+        # Resampling finds no spread in few clips or few errors, so widen the interval to at least Wilson's.
+        share = min(errors / units, 1)
+        spread = 1.96**2 / units
+        margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+        low = min(low, max(0, (share + spread / 2 - margin) / (1 + spread)))
+        high = max(high, (share + spread / 2 + margin) / (1 + spread))
         return cls(metric=name, measures=measures, rate=errors / units, low=low, high=high, errors=errors, units=units)
 
     @property
@@ -108,10 +108,10 @@ class Summary(BaseModel):
     megabytes: float
     speech: str
     speech_seconds: float
-    # "all" and each language; for a prompted model, each of those again with ", auto". Then those of the
-    # clips that are scored apart. Empty for a twin.
+    # The keys are "all" and each language. A prompted model has each again with ", auto". The groups of clips that
+    # are scored apart come last. A twin has no scores.
     scores: dict[str, Score]
-    float_score: Score | None = None  # "all" for the float model on the same clips; only a build's evaluation has it
+    float_score: Score | None = None  # The float model's score on the same clips. Only a build has it.
     threads: int
     end_of_utterance_ms: float | None
     end_of_utterance_missed: int | None
@@ -119,7 +119,7 @@ class Summary(BaseModel):
 
 
 class Speed(BaseModel):
-    """The medians of interleaved rounds, with the lowest and the highest."""
+    """A bundle's speed: the median over the rounds, with the lowest and the highest."""
 
     rounds: int
     real_time_factor: float
@@ -141,16 +141,16 @@ class Speed(BaseModel):
 
 
 def bundle_digest(gates: Mapping[str, Any]) -> str:
-    """Which bundle a speed is of, from its parity report."""
+    """Return a digest of the files in a parity report, which ties a measured speed to its bundle."""
     return hashlib.sha256(json.dumps(gates["files"], sort_keys=True).encode()).hexdigest()[:12]
 
 
 class Evaluation(BaseModel):
     summary: Summary
     clips: list[ClipResult]
-    bad_rows: list[str]  # left out
-    damaged_rows: list[str] = []  # scored apart, as audio is missing
-    doubtful_rows: list[str] = []  # counted, despite a lesser fault
+    bad_rows: list[str]  # These were left out.
+    damaged_rows: list[str] = []  # These were scored apart, because audio is missing.
+    doubtful_rows: list[str] = []  # These were counted, though their audio has a lesser fault.
 
 
 def scores(clips: list[ClipResult]) -> dict[str, Score]:
@@ -171,5 +171,5 @@ def scores(clips: list[ClipResult]) -> dict[str, Score]:
 
 
 def _is_as_declared(clip: ClipResult) -> bool:
-    """A prompted model hears a clip again under `auto`, if it has a prompt for the clip's language."""
+    """Return False for a prompted model's second transcript of a clip, which it makes with the prompt `auto`."""
     return clip.prompt != AUTO or clip.language == AUTO or clip.apart == UNKNOWN_LANGUAGE

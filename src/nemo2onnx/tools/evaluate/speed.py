@@ -23,21 +23,25 @@ from nemo2onnx.speech.audio import SAMPLE_RATE
 from nemo2onnx.tools.evaluate.results import Speed
 
 ROUNDS = 5
-CLIP_SECONDS = 10  # at most, for an offline bundle's turn
-TURN_STEPS = 4  # of a stream alone. With every core busy it takes half as many.
+CLIP_SECONDS = 10  # An offline bundle transcribes at most this much in a turn.
+TURN_STEPS = 4  # A turn times this many steps of one stream, and half as many with a stream on every core.
 
 
 @dataclass(frozen=True)
 class Turn:
-    steps: list[float]  # the seconds that each took
+    steps: list[float]  # The seconds that each step took.
     real_time_factor: float
     live_streams: int | None
 
 
 def race(bundles: Mapping[str, Path], speech: Floats, threads: int, rounds: int = ROUNDS) -> dict[str, Speed]:
-    """Each round gives every bundle a turn. Those that do not fit in memory together are loaded anew for theirs."""
+    """Return each bundle's speed, over rounds in which every bundle gets one turn.
+
+    Bundles that do not fit in memory together are loaded again for each turn.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    speech, keys = speech[: CLIP_SECONDS * SAMPLE_RATE], list(bundles)
+    speech = speech[: CLIP_SECONDS * SAMPLE_RATE]
+    keys = list(bundles)
     turns: dict[str, list[Turn]] = {key: [] for key in keys}
     loaded: dict[str, Contender] = {}
     # Each round starts with another bundle, as the first to run may find the processor cooler.
@@ -58,13 +62,15 @@ def free_bytes() -> float:
 
 
 def _resident(bundles: Mapping[str, Path], threads: int) -> set[str]:
-    """Those that stay loaded. Half of the free memory is left alone, and there is room for any one more."""
-    copies = 2 if threads == 1 else 4  # ONNX Runtime repacks weights, and live streams need a model on one thread
+    """Return the bundles that can stay loaded. They and any one other must fit in half of the free memory."""
+    # ONNX Runtime makes a repacked copy of the weights. Live streams need a second model unless `threads` is 1.
+    copies = 2 if threads == 1 else 4
     sizes = {key: copies * sum(file.stat().st_size for file in folder.iterdir()) for key, folder in bundles.items()}
-    room, resident = free_bytes() / 2 - max(sizes.values(), default=0), set()
+    spare_bytes = free_bytes() / 2 - max(sizes.values(), default=0)
+    resident = set()
     for key, size in sizes.items():
-        if size <= room or len(sizes) == 1:
-            room -= size
+        if size <= spare_bytes or len(sizes) == 1:
+            spare_bytes -= size
             resident.add(key)
     return resident
 
@@ -75,7 +81,9 @@ class Contender:
     def __init__(self, folder: Path, speech: Floats, threads: int, pool: Executor, cores: int) -> None:
         bundle = Bundle.open(folder)
         load = partial(Recognizer.load, bundle.model, bundle.geometry, bundle.graphs)
-        self._recognizer, self._speech, self._pool = load(threads), speech, pool
+        self._recognizer = load(threads)
+        self._speech = speech
+        self._pool = pool
         if not bundle.geometry.step:
             self._transcribe()
             return
@@ -87,9 +95,9 @@ class Contender:
         if not (seconds := self._recognizer.geometry.step * FRAME_MS / 1000):
             steps = self._transcribe()
             return Turn(steps, sum(steps) * SAMPLE_RATE / len(self._speech), None)
-        # The first step finds the processor's caches full of another bundle.
+        # The first step is not counted, because the processor's caches still hold another bundle.
         steps = self._alone.run(1 + TURN_STEPS)[1:]
-        # A stream on every core at once, as they share the memory's bandwidth.
+        # Live streams are timed on every core at once, because the cores share the memory's bandwidth.
         crowded = self._pool.map(lambda stream: np.mean(stream.run(TURN_STEPS // 2)), self._crowd)
         return Turn(steps, float(np.mean(steps)) / seconds, sum(int(seconds / step) for step in crowded))
 
@@ -98,22 +106,25 @@ class Contender:
         hearing = listener(self._recognizer, AUTO, steps.append)
         list(hearing.push(self._speech))
         list(hearing.finish())
-        return steps or [0.0]  # less than a frame is not heard
+        return steps or [0.0]  # Audio shorter than a frame takes no step.
 
 
 class TimedStream:
-    """It hears the same speech over and over."""
+    """A stream that is fed the same speech over and over, and times its steps."""
 
     def __init__(self, recognizer: Recognizer, speech: Floats) -> None:
-        geometry, self._steps = recognizer.geometry, list[float]()
-        self._listener, self._speech = StepListener(recognizer, AUTO, self._steps.append), speech
-        self._fed, self._step_samples = 0, geometry.step * FRAME
-        if geometry.mode == "buffered":  # a step costs more until its left context is full
+        geometry = recognizer.geometry
+        self._steps: list[float] = []
+        self._listener = StepListener(recognizer, AUTO, self._steps.append)
+        self._speech = speech
+        self._fed = 0
+        self._step_samples = geometry.step * FRAME
+        if geometry.mode == "buffered":  # A step's cost grows until its left context is full, so fill that first.
             self._listener.skip(np.resize(speech, geometry.window_left * FRAME))
         self.run(1)
 
     def run(self, steps: int) -> list[float]:
-        """The seconds that each took."""
+        """Run `steps` steps, and return the seconds that each took."""
         self._steps.clear()
         while len(self._steps) < steps:
             list(self._listener.push(self._speech.take(np.arange(self._step_samples) + self._fed, mode="wrap")))
@@ -122,7 +133,8 @@ class TimedStream:
 
 
 def _speed(turns: list[Turn]) -> Speed:
-    factors, steps = [turn.real_time_factor for turn in turns], [step for turn in turns for step in turn.steps]
+    factors = [turn.real_time_factor for turn in turns]
+    steps = [step for turn in turns for step in turn.steps]
     streams = sorted(turn.live_streams for turn in turns if turn.live_streams is not None)
     return Speed(
         rounds=len(turns),

@@ -15,16 +15,17 @@ from unittest.mock import patch
 
 from nemo2onnx.core.errors import UserError
 
-LOCAL, AUTO = "local", "auto"
+LOCAL = "local"
+AUTO = "auto"
 CONNECT_SECONDS = 5
-OBJECT_STORE_BYTES = 200 << 20  # only paths and results pass through it
-# Ray's sockets lie this far below the folder, and the system limits the length of their paths.
-BELOW_SCRATCH = "/ray-12345678/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store"
-SCRATCH_BYTES = (107 if sys.platform == "linux" else 103) - len(BELOW_SCRATCH)
+OBJECT_STORE_BYTES = 200 << 20  # It can be small, because only paths and results pass through it.
+# The system limits the length of a socket's path, and Ray adds this much to the path of its scratch folder.
+SOCKET_SUBPATH = "/ray-12345678/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store"
+SCRATCH_BYTES = (107 if sys.platform == "linux" else 103) - len(SOCKET_SUBPATH)
 
 
 def check_ray(address: str) -> None:
-    """Ray itself would try a dead address for minutes."""
+    """Raise a UserError if Ray cannot be used at `address`. Ray itself would retry a dead address for minutes."""
     if not find_spec("ray"):
         raise UserError("--ray needs Ray. Install it with: pip install 'nemo2onnx[ray]'")
     if address == LOCAL:
@@ -40,7 +41,7 @@ def check_ray(address: str) -> None:
 
 
 def scratch_folder() -> Path:
-    """Where a local Ray keeps its sockets and logs."""
+    """Return the folder in which a local Ray keeps its sockets and logs."""
     chosen = os.environ.get("RAY_TMPDIR")
     folder = Path(chosen or tempfile.gettempdir()).absolute()
     if len(bytes(folder)) <= SCRATCH_BYTES:
@@ -57,12 +58,12 @@ def ray_session(address: str) -> Iterator[None]:
     # nothing asks for a route to a public DNS server. A driver that joins a cluster takes its own node's address.
     os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
     os.environ.setdefault("RAY_DATA_LOG_LEVEL", "CRITICAL")
-    if address == LOCAL:  # other users of this machine can reach loopback too
+    if address == LOCAL:  # A token is needed, because other users of this machine can reach loopback too.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     import ray
 
     with ExitStack() as stack:
-        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints news of lost workers, which would spoil --json
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray's messages about lost workers would spoil --json.
         options = _local_options(stack) if address == LOCAL else {}
         stack.callback(ray.shutdown)
         try:
@@ -87,7 +88,7 @@ def _local_options(stack: ExitStack) -> dict[str, Any]:
     return {
         "include_dashboard": False,
         "num_gpus": 0,
-        "resources": {"TPU": 0},  # finding one would also query a metadata address
+        "resources": {"TPU": 0},  # Otherwise Ray would query a cloud's metadata address to look for one.
         "object_store_memory": OBJECT_STORE_BYTES,
         "_temp_dir": stack.enter_context(scratch),
     }

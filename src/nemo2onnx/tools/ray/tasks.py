@@ -11,12 +11,12 @@ from nemo2onnx.runtime.bundle import Bundle
 
 # Jobs are handed over in waves, so that the driver's memory does not grow with their number.
 WAVE_JOBS_PER_CORE = 256
-RETRIES = 3  # of a job whose worker died
-WORKING_BYTES = 400 << 20
+RETRIES = 3  # A job whose worker died is tried again this many times.
+WORKING_BYTES = 400 << 20  # A worker needs this much memory besides its models.
 
 
 def worker_bytes(*bundles: Bundle) -> int:
-    """What to reserve for a worker that holds these bundles, so that a node runs no more of them than fit."""
+    """Return the memory to reserve for a worker that holds these bundles, so that no node runs too many."""
     files = (path for bundle in bundles for path in bundle.folder.iterdir())
     return WORKING_BYTES + int(1.25 * sum(path.stat().st_size for path in files))
 
@@ -24,19 +24,20 @@ def worker_bytes(*bundles: Bundle) -> int:
 def map_on_ray[Job, Result](
     function: Callable[[Job], Result], jobs: Iterable[Job], cores: int, memory: int
 ) -> Iterator[Result]:
-    """In any order, within a `ray_session`. A job may run twice.
+    """Yield the result of `function` for each job, in any order. Call it within a `ray_session`.
 
-    They are tasks, not actors: a task can move to any worker that is left, while an actor waits for its lost node.
+    A job may run twice. Jobs are tasks, not actors, because a task can move to any worker that is left, while an
+    actor waits for its lost node.
     """
     import ray
 
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    # With no such node yet, an autoscaler may still bring one.
+    # A cluster with no worker nodes is not refused, because an autoscaler may still start one.
     if nodes and not any(node["CPU"] >= cores and node.get("memory", 0) >= memory for node in nodes):
         raise UserError(f"No Ray node has the {cores} cores and {memory / 1e9:.1f} GB that one worker needs.")
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    context.execution_no_progress_timeout_s = -1  # one recording may take hours
+    context.execution_no_progress_timeout_s = -1  # One recording may take hours.
     waiting = ({"job": pickle.dumps(job)} for job in jobs)
     while wave := list(islice(waiting, WAVE_JOBS_PER_CORE * int(ray.cluster_resources().get("CPU", 1)))):
         dataset = ray.data.from_items(wave, override_num_blocks=len(wave))
@@ -53,7 +54,7 @@ def map_on_ray[Job, Result](
 
 
 def _run[Job, Result](function: Callable[[Job], Result], row: dict[str, bytes]) -> dict[str, bytes]:
-    """Users' errors travel as results, which keeps Ray's traceback out of their message."""
+    """Run one job. A user's error is returned as the result, which keeps Ray's traceback out of its message."""
     try:
         return {"result": pickle.dumps(function(pickle.loads(row["job"])))}
     except (UserError, OSError) as error:
