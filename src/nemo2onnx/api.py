@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import UnionType
-from typing import IO, cast
+from typing import IO, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ from nemo2onnx.runtime.transcript import Event, Token, Transcript, Word
 from nemo2onnx.speech.audio import SAMPLE_RATE, Source, each_channel, stream_audio
 from nemo2onnx.speech.faults import AudioFault
 
-type AudioFile = str | os.PathLike[str] | bytes | bytearray | IO[bytes]
+AudioFile: TypeAlias = str | os.PathLike[str] | bytes | bytearray | IO[bytes]
 __all__ = ["AudioFault", "Event", "Model", "Stream", "Token", "Transcript", "Update", "UserError", "Word"]
 
 
@@ -33,11 +33,11 @@ class Model:
     """A loaded bundle. Its streams are independent, and may run in different threads."""
 
     def __init__(self, bundle: str | os.PathLike[str], threads: int = 0, *, allow_unverified: bool = False) -> None:
-        """`bundle` is an archive or its folder. `threads` 0 takes every core.
+        """Load `bundle`, which is an archive or its folder. If `threads` is 0, every core is used.
 
         A bundle whose gates failed or never ran is refused, unless `allow_unverified` is set.
         """
-        _expect(bundle, str | os.PathLike, "bundle", "the path of an archive or its folder")
+        _check_type(bundle, str | os.PathLike, "bundle", "the path of an archive or its folder")
         if not isinstance(threads, int | np.integer) or threads < 0:
             raise UserError(f"threads must be a whole number, or 0 for every core, not {threads!r}.")
         self.bundle = Bundle.open(Path(bundle))
@@ -53,7 +53,7 @@ class Model:
 
     @property
     def languages(self) -> list[str]:
-        """What `language` may be, in any spelling. A bundle that does not record its languages takes any."""
+        """The languages that may be asked for, in any spelling. A bundle that records none accepts any."""
         return sorted(self.bundle.model.prompts) or [AUTO, *sorted(self.bundle.languages)]
 
     def stream(
@@ -63,15 +63,17 @@ class Model:
         *,
         sample_rate: float = SAMPLE_RATE,
     ) -> Stream:
+        """Start a stream that takes samples as they arrive. `on_step` is called with each step's time in seconds."""
         language = AUTO if language is None else language
-        _expect(language, str, "language", "a code or a name, such as de or German")
+        _check_type(language, str, "language", "a code or a name, such as de or German")
         self.bundle.check_language(language)
         return Stream(self._recognizer, language, on_step, sample_rate)
 
     def utterances(
         self, packets: Iterable[ArrayLike], language: str | None = AUTO, *, sample_rate: float = SAMPLE_RATE
     ) -> Iterator[Transcript]:
-        _expect(packets, Iterable, "packets", "an iterable of arrays of samples")
+        """Transcribe packets of mono samples, and yield each utterance as it ends."""
+        _check_type(packets, Iterable, "packets", "an iterable of arrays of samples")
         stream = self.stream(language, sample_rate=sample_rate)
         for packet in packets:
             yield from stream.accept(packet).finished
@@ -86,31 +88,33 @@ class Model:
         channel: int | None = None,
         track: int | None = None,
     ) -> Transcript:
-        """`audio` is a file of any length in any common format, or mono samples at `sample_rate`, 16 kHz by default.
+        """Transcribe a file of any length in any common format, or mono samples at `sample_rate` (16 kHz by default).
 
-        A file may be a path, its bytes, or an open file. Its channels are mixed and its default track is heard, unless
-        `channel` or `track` chooses one, counted from 0. Damage that leaves it audible is an `AudioFault` warning.
+        A file may be a path, its bytes, or an open file. Its channels are mixed and its default track is used, unless
+        `channel` or `track` chooses one, counted from 0. Damage that leaves it audible gives an `AudioFault` warning.
         """
-        if (source := _source(audio)) is None:
+        if (source := _as_file(audio)) is None:
             if channel is not None or track is not None:
                 raise UserError("`channel` and `track` choose within a file. Samples must be one row already.")
             rate = SAMPLE_RATE if sample_rate is None else sample_rate
             return Transcript.joined(self.utterances([cast(ArrayLike, audio)], language, sample_rate=rate))
         if sample_rate is not None:
             raise UserError("`sample_rate` is for samples: a file states its own. Raw bytes need numpy.frombuffer.")
-        return Transcript.joined(self.utterances(stream_audio(source, 0, _index(channel), _index(track)), language))
+        return Transcript.joined(
+            self.utterances(stream_audio(source, 0, _as_index(channel), _as_index(track)), language)
+        )
 
     def transcribe_channels(
         self, audio: AudioFile, language: str | None = AUTO, *, track: int | None = None
     ) -> list[Transcript]:
-        """Each channel of a file by itself, such as the two parties of a call. Their times are on one clock."""
-        if (source := _source(audio)) is None:
+        """Transcribe each channel of a file separately, such as the two parties of a call. They share one clock."""
+        if (source := _as_file(audio)) is None:
             raise UserError("`transcribe_channels` takes a file. Give each row of samples to `transcribe`.")
-        return [Transcript.joined(self.utterances(each, language)) for each in each_channel(source, _index(track))]
+        return [Transcript.joined(self.utterances(each, language)) for each in each_channel(source, _as_index(track))]
 
 
-def _source(audio: object) -> Source | None:
-    """None for samples."""
+def _as_file(audio: object) -> Source | None:
+    """Return `audio` as a path or an open binary file, or None if it is samples."""
     if isinstance(audio, str | os.PathLike):
         return Path(os.fsdecode(audio))
     if isinstance(audio, bytes | bytearray):
@@ -118,14 +122,14 @@ def _source(audio: object) -> Source | None:
     if not hasattr(audio, "read"):
         return None
     try:
-        _expect(audio.read(0), bytes, "What an open file gives", "bytes: open it in mode 'rb'")
+        _check_type(audio.read(0), bytes, "What an open file gives", "bytes: open it in mode 'rb'")
     except (OSError, ValueError) as error:
         raise UserError(f"The file is closed, or not open for reading ({error}). Open it in mode 'rb'.") from error
     return cast(IO[bytes], audio)
 
 
-def _index(number: int | None) -> int | None:
-    _expect(
+def _as_index(number: int | None) -> int | None:
+    _check_type(
         number,
         int | np.integer | None,
         "A channel or track",
@@ -134,6 +138,6 @@ def _index(number: int | None) -> int | None:
     return None if number is None else int(number)
 
 
-def _expect(value: object, kind: type | UnionType, name: str, meaning: str) -> None:
+def _check_type(value: object, kind: type | UnionType, name: str, meaning: str) -> None:
     if not isinstance(value, kind):
         raise UserError(f"{name} is of type {type(value).__name__}, but must be {meaning}.")

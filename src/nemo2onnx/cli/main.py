@@ -1,13 +1,14 @@
-"""Parse the command line and hand over to a subcommand's module."""
+"""Parse the command line, and run the module of the command that it names."""
 
 import argparse
-import importlib
+import importlib.util
 import io
 import os
 import sys
 from pathlib import Path
 
-from nemo2onnx.core.errors import TRACEBACK_VARIABLE, exit_on_error
+from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, exit_on_error
+from nemo2onnx.core.version import VERSION
 
 CHECKPOINT_HELP = "a Hugging Face model id, a .nemo file, or a folder in NeMo's or Transformers' format"
 SPEECH_HELP = "a NeMo manifest of speech to calibrate and gate it on"
@@ -36,6 +37,7 @@ def precisions(text: str) -> list[str]:
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="nemo2onnx", description="Turn NeMo speech checkpoints into ONNX archives.")
+    root.add_argument("--version", action="version", version=f"nemo2onnx {VERSION}")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -183,26 +185,49 @@ def parser() -> argparse.ArgumentParser:
         help="change a setting of conf/curate.yaml for this run (segments.max_seconds=20)",
     )
     curate.add_argument("--threads", type=positive, help="default: every core, or 1 for each Ray worker")
-    for scalable in (evaluate, curate):
-        scalable.add_argument(
+    for subcommand in (evaluate, curate):
+        subcommand.add_argument(
             "--ray",
             nargs="?",
             const="local",
             metavar="ADDRESS",
             help="run on Ray Data: on this machine's cores, or on the cluster at HOST:PORT or `auto`",
         )
-    for each in (root, *commands.choices.values()):
-        each.add_argument("--traceback", action="store_true", default=argparse.SUPPRESS, help="show it for any error")
+    for subcommand in (root, *commands.choices.values()):
+        subcommand.add_argument(
+            "--traceback", action="store_true", default=argparse.SUPPRESS, help="show the traceback of any error"
+        )
+    root.set_defaults(all_commands=tuple(commands.choices))
     return root
 
 
+def _module_name(command: str) -> str:
+    return f"nemo2onnx.cli.{command.replace('-', '_')}"
+
+
+def _check_installed(commands: tuple[str, ...]) -> None:
+    """Refuse a command that the light install lacks, before argparse complains about its arguments."""
+    command = next((word for word in sys.argv[1:] if not word.startswith("-")), "")
+    if command in commands and importlib.util.find_spec(_module_name(command)) is None:
+        raise UserError(
+            f"`nemo2onnx {command}` needs the full install. This light one has only `transcribe` and `verify`.\n"
+            "Both installs own the same files, so first run: pip uninstall nemo2onnx-runtime\n"
+            "Then, with Python 3.14, run `pip install .` at the top of a checkout of nemo2onnx, "
+            "or install its Git URL without `#subdirectory=runtime`."
+        )
+
+
 def main() -> None:
-    if sys.getfilesystemencoding() != "utf-8":  # native libraries take every path for UTF-8, whatever the locale
+    if sys.getfilesystemencoding() != "utf-8":  # Native libraries read every path as UTF-8, whatever the locale.
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
-    arguments = vars(parser().parse_args())
+    root = parser()
+    with exit_on_error():
+        _check_installed(root.get_default("all_commands"))
+    arguments = vars(root.parse_args())
+    del arguments["all_commands"]
     if arguments.pop("traceback", False):
         os.environ[TRACEBACK_VARIABLE] = "1"
-    if isinstance(sys.stdout, io.TextIOWrapper):  # transcripts come in every script, whatever the locale
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A transcript may be in any script, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with exit_on_error():
-        importlib.import_module(f"nemo2onnx.cli.{arguments.pop('command').replace('-', '_')}").run(**arguments)
+        importlib.import_module(_module_name(arguments.pop("command"))).run(**arguments)

@@ -1,4 +1,4 @@
-"""`nemo2onnx transcribe`: files, folders or standard input, to text."""
+"""`nemo2onnx transcribe`: turn files, folders or standard input into text."""
 
 import os
 import shutil
@@ -32,13 +32,13 @@ PIPED = "-"
 @dataclass(frozen=True)
 class Input:
     name: str
-    place: Path  # under --output, with the recording's own suffix
-    problem: UserError | None = None
+    relative_path: Path  # This is its path under --output, still with the recording's suffix.
+    error: UserError | None = None
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What to hear of each input."""
+class AudioChoice:
+    """Which channel and track of each input to transcribe, and the rate of raw samples."""
 
     channel: int | str | None
     track: int | None
@@ -49,6 +49,7 @@ class Choice:
         return self.channel == "each"
 
     def channels(self, name: str, report: Report) -> Iterable[Iterable[Floats]]:
+        """Return the packets of each channel that is to be transcribed."""
         source: Source = Path(name)
         if name == PIPED:
             if not (pipe := Pipe(sys.stdin.buffer)).is_audio_file:
@@ -78,40 +79,41 @@ def run(
     threads: int,
     allow_unverified: bool,
 ) -> None:
-    inputs, choice = [found for name in audio for found in _inputs(name)], Choice(channel, track, rate)
+    inputs = [found for name in audio for found in _inputs(name)]
+    choice = AudioChoice(channel, track, rate)
     if form in SUBTITLES and len(inputs) > 1 and output is None:
         raise UserError(f"Several {form.upper()} files cannot share standard output. Give a folder with --output.")
     destinations = _destinations(inputs, form, output) if output else {}
     model = Model(bundle, threads, allow_unverified=allow_unverified)
-    model.stream(language)  # an unknown language is one error, not one for each file
-    # Line n is file n, unless the user cannot know the files' order or a file takes several lines.
-    names_lines = form == "txt" and (any(map(_is_folder, audio)) or (choice.is_by_channel and len(audio) > 1))
+    model.stream(language)  # This reports an unknown language once, and not for each file.
+    # Each line starts with its file's name if the order of the files is not obvious, or a file takes several lines.
+    labels_lines = form == "txt" and (any(map(_is_folder, audio)) or (choice.is_by_channel and len(audio) > 1))
     failed = False
-    for each in tqdm(inputs, unit="file", leave=False, delay=2, disable=None if len(inputs) > 1 else True):
+    for recording in tqdm(inputs, unit="file", leave=False, delay=2, disable=None if len(inputs) > 1 else True):
         try:
-            if each.problem:
-                raise each.problem
-            if each.name == PIPED and form not in SUBTITLES and not output and not choice.is_by_channel:
-                _live(model, choice, language, form)
+            if recording.error:
+                raise recording.error
+            if recording.name == PIPED and form not in SUBTITLES and not output and not choice.is_by_channel:
+                _transcribe_live(model, choice, language, form)
                 continue
-            text = _hear(model, each.name, choice, language).render(form)
+            text = _transcribe(model, recording.name, choice, language).render(form)
             if output:
-                write_output(destinations[each], text)
+                write_output(destinations[recording], text)
         except UserError as error:
             failed = True
             show_traceback(error)
             tqdm.write(f"error: {error}", sys.stderr)
-            record = manifest_line({"file": each.name, "error": str(error)}).decode()
+            record = manifest_line({"file": recording.name, "error": str(error)}).decode()
             text = {"json": record, "txt": "\n"}.get(form, "")
         if not output:
-            label = " ".join(each.name.replace("\t", " ").splitlines())
-            _print("".join(f"{label}\t{line}" for line in text.splitlines(True)) if names_lines else text)
+            label = " ".join(recording.name.replace("\t", " ").splitlines())
+            _print("".join(f"{label}\t{line}" for line in text.splitlines(True)) if labels_lines else text)
     if failed:
         sys.exit(1)
 
 
 def _is_folder(name: str) -> bool:
-    return name != PIPED and Path(name).is_dir()
+    return name != PIPED and os.path.isdir(name)  # noqa: PTH112 (Path.is_dir may raise before Python 3.14)
 
 
 def _inputs(name: str) -> list[Input]:
@@ -119,27 +121,21 @@ def _inputs(name: str) -> list[Input]:
         return [Input(name, Path("stdin" if name == PIPED else Path(name).name or "unnamed"))]
     ignored = Counter[str]()
     try:
-        found = [Input(os.path.join(name, place), place) for place in _places(Path(name), ignored)]  # noqa: PTH118
+        paths = [path.relative_to(name) for path in recordings_in(Path(name), ignored)]
     except UserError as error:
         return [Input(name, Path("unnamed"), error)]
     if ignored:
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in ignored.most_common())
         print(f"Passing over what is not audio in {name}: {kinds}.", file=sys.stderr)
-    return found
-
-
-def _places(folder: Path, ignored: Counter[str]) -> Iterator[Path]:
-    return (path.relative_to(folder) for path in recordings_in(folder, ignored))
+    return [Input(os.path.join(name, path), path) for path in paths]  # noqa: PTH118 (it keeps the name as typed)
 
 
 def _destinations(inputs: list[Input], form: str, folder: Path) -> dict[Input, Path]:
-    """talk.mp3 becomes talk.txt, or talk.mp3.txt if there is a talk.wav too."""
-    inputs = [each for each in inputs if not each.problem]
-    stems = Counter(each.place.with_suffix("") for each in inputs)
-    paths = [
-        folder / f"{each.place if stems[each.place.with_suffix('')] > 1 else each.place.with_suffix('')}.{form}"
-        for each in inputs
-    ]
+    """Return each input's output file. talk.mp3 gets talk.txt, or talk.mp3.txt if there is a talk.wav too."""
+    inputs = [recording for recording in inputs if not recording.error]
+    names = [recording.relative_path for recording in inputs]
+    stems = Counter(name.with_suffix("") for name in names)
+    paths = [folder / f"{name if stems[name.with_suffix('')] > 1 else name.with_suffix('')}.{form}" for name in names]
     for path, count in Counter(paths).items():
         if count > 1:
             raise UserError(f"{path} would be written twice. Give those files separate runs, or their common folder.")
@@ -147,7 +143,7 @@ def _destinations(inputs: list[Input], form: str, folder: Path) -> dict[Input, P
     return dict(zip(inputs, paths, strict=True))
 
 
-def _hear(model: Model, name: str, choice: Choice, language: str) -> Heard:
+def _transcribe(model: Model, name: str, choice: AudioChoice, language: str) -> Heard:
     heard = Heard(name, [], choice.is_by_channel)
 
     def report(fault: AudioFault) -> None:
@@ -160,9 +156,10 @@ def _hear(model: Model, name: str, choice: Choice, language: str) -> Heard:
     return heard
 
 
-def _live(model: Model, choice: Choice, language: str, form: str) -> None:
-    """A line for each utterance as it ends. On a terminal, the one under way shows too."""
-    stream, (packets,) = model.stream(language), choice.channels(PIPED, _warn)
+def _transcribe_live(model: Model, choice: AudioChoice, language: str, form: str) -> None:
+    """Print each utterance from standard input as it ends. A terminal also shows the unfinished one."""
+    stream = model.stream(language)
+    (packets,) = choice.channels(PIPED, _warn)
     for packet in chain(_until_interrupted(packets), [None]):
         update = stream.finish() if packet is None else stream.accept(packet)
         if sys.stderr.isatty():
@@ -175,7 +172,7 @@ def _live(model: Model, choice: Choice, language: str, form: str) -> None:
 
 
 def _until_interrupted(packets: Iterable[Floats]) -> Iterator[Floats]:
-    """Ctrl-C ends a recording, as the end of the pipe does."""
+    """Yield the packets, and treat Ctrl-C as the end of the recording."""
     with suppress(KeyboardInterrupt):
         yield from packets
 

@@ -1,4 +1,4 @@
-"""What a checkpoint is, as far as inference goes."""
+"""Describe a model: the dimensions and the vocabulary that inference needs."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -10,16 +10,16 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.languages import AUTO, closest
 
 END_OF_TURN = ("<EOU>", "<EOB>")
-MAX_SYMBOLS = 10  # that greedy search emits on one frame, as in NeMo
+MAX_SYMBOLS = 10  # Greedy search emits at most this many tokens on one frame, as in NeMo.
 
 
 class Dimensions(BaseModel):
-    """All that shapes the graphs, apart from the vocabulary. An archive's manifest records this."""
+    """Everything that shapes the graphs, apart from the vocabulary. An archive's manifest records it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     mels: int
-    normalize: bool  # each mel bin to zero mean and unit variance
+    normalize: bool  # If set, each mel bin is scaled to zero mean and unit variance.
     subsampling_channels: int
     causal_subsampling: bool
     scale_input: bool
@@ -30,14 +30,14 @@ class Dimensions(BaseModel):
     bias: bool
     convolution_padding: tuple[int, int]
     convolution_norm: Literal["batch_norm", "layer_norm"]
-    # The attention contexts it was trained on, in NeMo's notation; () is full context.
+    # These are the attention contexts that it was trained on, in NeMo's notation. () means full context.
     contexts: tuple[tuple[int, ...], ...]
-    predictor_layers: int  # a CTC model has no predictor and no joint, so this and the next two are 0
+    predictor_layers: int  # A CTC model has no predictor and no joint, so this and the next two are 0.
     predictor_width: int
     joint_width: int
-    durations: int = 0  # TDT: the joint also scores skipping 0, 1 ... durations - 1 frames
+    durations: int = 0  # A TDT model's joint also scores skipping 0, 1 ... durations - 1 frames.
     prompt_slots: int = 0
-    prompts: dict[str, int] = {}  # by locale
+    prompts: dict[str, int] = {}  # This maps each locale to the index of its prompt.
 
 
 class Architecture(Dimensions):
@@ -55,7 +55,7 @@ class Architecture(Dimensions):
 
     @property
     def has_output_layers(self) -> bool:
-        """Whether its encoder graph goes on after the conformer: with prompt layers, or with the CTC decoder."""
+        """Whether its encoder graph has layers after the conformer: prompt layers, or the CTC decoder."""
         return self.is_ctc or bool(self.prompt_slots)
 
     @property
@@ -67,14 +67,14 @@ class Architecture(Dimensions):
         return len(self.pieces) + 1 + self.durations
 
     def locale(self, typed: str) -> str:
-        """The prompt for a language as people type it. A bare code takes its first locale, as in sherpa-onnx."""
+        """Return the prompt's name for a language as typed. A bare code gets its first locale, as in sherpa-onnx."""
         wanted = typed.strip().lower() or AUTO
         found = next((name for name in self.prompts if name.lower() == wanted), None)
         if found is None:
-            with suppress(UserError):  # the choices say more than that it is no language
+            with suppress(UserError):  # The error below is more useful, because it lists the choices.
                 found = closest(typed, self.prompts)
         if found:
-            # One name for each prompt, and the proper one: `hi` and `hi-HI` both give `hi-IN`.
+            # A prompt may have several names. Return the proper one: `hi` and `hi-HI` both give `hi-IN`.
             names = (name for name, index in self.prompts.items() if index == self.prompts[found])
             return max(names, key=lambda name: (len(name), name[:2].upper() != name[3:]))
         raise UserError(f"The model has no language {typed!r}. Choose from: {', '.join(sorted(self.prompts))}")

@@ -1,17 +1,20 @@
-"""Array types shared by the whole package."""
+"""Array types and helpers that the whole package shares."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-type Array = NDArray[Any]
-type Floats = NDArray[np.float32]
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float32]
 
 
 def relative_error(actual: Array, expected: Array, axis: int | None = None) -> float:
-    """Norm of the difference over norm of `expected`; with `axis`, the worst such ratio. NaN counts as infinite."""
+    """Return the norm of the difference divided by the norm of `expected`.
+
+    With `axis`, return the worst such ratio. NaN counts as infinite.
+    """
     if actual.shape != expected.shape:
         return np.inf
     difference = np.linalg.norm(actual.astype(np.float64) - expected, axis=axis)
@@ -20,14 +23,16 @@ def relative_error(actual: Array, expected: Array, axis: int | None = None) -> f
 
 
 def in_blocks(packets: Iterable[Floats], size: int) -> Iterator[Floats]:
-    """The same samples, `size` at a time, and then the rest."""
-    held, count = list[Floats](), 0
+    """Regroup the samples into blocks of `size`. The last block may be shorter."""
+    held = list[Floats]()
+    count = 0
     for packet in packets:
         held.append(packet)
         count += len(packet)
         while count >= size:
             block, rest = np.split(np.concatenate(held), [size])
-            held, count = [rest], len(rest)
+            held = [rest]
+            count = len(rest)
             yield block
     if count:
         yield np.concatenate(held)

@@ -1,4 +1,4 @@
-"""The files that macOS and Windows leave in folders and archives, which are never the user's or the product's."""
+"""Recognise and skip clutter: the files that macOS and Windows leave in folders and archives."""
 
 import re
 from pathlib import Path, PurePath
@@ -12,12 +12,12 @@ _CLUTTER = re.compile(
 
 
 def is_clutter(relative: PurePath | str) -> bool:
-    """Whether it is such a file, or lies in such a folder."""
+    """Return whether the path is clutter, or lies in a folder that is."""
     return any(map(_CLUTTER.fullmatch, PurePath(relative).parts))
 
 
 def entries_in(folder: Path) -> dict[str, Path]:
-    """All else at any depth, in order, by its posix path inside `folder`."""
+    """Return everything under `folder` except clutter, sorted, by its relative POSIX path."""
     entries = sorted((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*"))
     return {name: path for name, path in entries if not is_clutter(name)}
 

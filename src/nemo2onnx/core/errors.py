@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 INTERRUPTED = 130
-TRY_LATER = 75  # EX_TEMPFAIL
+TRY_LATER = 75  # This is EX_TEMPFAIL of sysexits.h.
 FINISHED_WORK_IS_KEPT = "finished stages are kept."
-# Set to 1 by `--traceback`. Stages and workers inherit it.
+# `--traceback` sets this variable to 1. Stages and workers inherit it.
 TRACEBACK_VARIABLE = "NEMO2ONNX_TRACEBACK"
-# torch, ONNX Runtime, threads and the loader have no type for it. Each ends its message so, after any file's name.
+# torch, ONNX Runtime, threads and the loader have no exception type for a failed allocation, so their messages are
+# matched. Only the end counts, because a file's name may come before it.
 ALLOCATION_FAILURE = re.compile(
     r"(DefaultCPUAllocator: can't allocate memory: you tried to allocate \d+ bytes\.( Error code 12 \([^()]*\))?"
     r"|Failed to allocate memory for requested buffer of size \d+"
@@ -40,7 +41,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def ended_out_of_memory(stderr: str) -> bool:
-    """Of another process, whose last line gives the type of its exception."""
+    """Return whether another process ran out of memory, judging by the last line of its standard error."""
     kind = stderr.strip().rpartition("\n")[2].partition(":")[0]
     return kind.endswith("MemoryError") or bool(ALLOCATION_FAILURE.search(stderr))
 
@@ -48,7 +49,7 @@ def ended_out_of_memory(stderr: str) -> bool:
 def is_disk_full(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"  # SQLite holds DVC's hashes
+    return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"  # DVC keeps its hashes in SQLite.
 
 
 def disk_full() -> Unavailable:
@@ -56,7 +57,10 @@ def disk_full() -> Unavailable:
 
 
 def explained(error: BaseException) -> UserError | None:
-    """What to tell the user, unless `error` is a bug. A full machine is the cause, whatever was made of it since."""
+    """Return the error to show the user, or None if `error` is a bug.
+
+    A full disk or a lack of memory anywhere in the chain of causes is reported in place of what followed from it.
+    """
     cause: BaseException | None = error
     while cause:
         if is_disk_full(cause):
@@ -70,16 +74,17 @@ def explained(error: BaseException) -> UserError | None:
 
 
 def show_traceback(error: BaseException) -> None:
-    """If the user asked for it. Call this wherever an error is turned into a line of text."""
+    """Print the traceback if the user asked for it. Call this wherever an error is turned into a message."""
     if os.environ.get(TRACEBACK_VARIABLE) == "1":
         traceback.print_exception(error)
 
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
+    """Turn an expected error or Ctrl-C into a message and an exit status."""
     try:
         yield
-    except BrokenPipeError:  # the reader has what it wanted, as `head` does
+    except BrokenPipeError:  # The reader stopped early, as `head` does.
         os._exit(141)
     except KeyboardInterrupt as error:
         show_traceback(error)

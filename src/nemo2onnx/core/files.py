@@ -18,25 +18,25 @@ def sha256_of(path: Path) -> str:
 
 
 def text_sha256(path: Path) -> str:
-    """Without its carriage returns: Git may rewrite line endings."""
+    """Return the SHA-256 of a text file without its carriage returns, because Git may rewrite line endings."""
     return hashlib.sha256(path.read_bytes().replace(b"\r", b"")).hexdigest()
 
 
 def expand_home(path: str | Path) -> Path:
-    """`Path.expanduser` raises if `~name` is no user's."""
+    """Expand a leading `~`. Unlike `Path.expanduser`, this accepts a `~name` that is no user's."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def link_or_copy(source: Path, destination: Path) -> None:
-    """Give `source` a second name. Never a symbolic link: ONNX Runtime refuses those for external weights."""
+    """Hard-link or copy `source`. A symbolic link would not do: ONNX Runtime refuses one for external weights."""
     try:
         os.link(source.resolve(), destination)
-    except OSError:  # another file system, or one without hard links
+    except OSError:  # The destination is on another file system, or on one without hard links.
         shutil.copyfile(source, destination)
 
 
 def without_symlinks(folder: Path, scratch: Path) -> Path:
-    """`folder`, or its like in `scratch` if DVC's `cache.type` has filled it with symbolic links."""
+    """Return `folder`, or a copy in `scratch` if DVC's `cache.type` has filled it with symbolic links."""
     if not any(path.is_symlink() for path in folder.iterdir()):
         return folder
     return shutil.copytree(
@@ -45,18 +45,18 @@ def without_symlinks(folder: Path, scratch: Path) -> Path:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace `path` atomically, which also keeps the write out of any cache object that it is linked to."""
+    """Replace `path` atomically. If it is a link into DVC's cache, the cached file stays untouched."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_of(path)
     try:
-        partial.write_bytes(text.encode(errors="backslashreplace"))  # for a file name that is not UTF-8
+        partial.write_bytes(text.encode(errors="backslashreplace"))  # The text may quote a name that is not UTF-8.
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def check_output(path: Path, is_ours: Callable[[Path], bool] | None = None) -> None:
-    """The rule for a file that a user names: it replaces only one that `is_ours` knows for this program's work."""
+    """Refuse to write to `path` if its folder is not writable, or if it exists and `is_ours` does not accept it."""
     if os.path.lexists(path) and not (is_ours and path.is_file() and not path.is_symlink() and is_ours(path)):
         cause = "exists already" + (", and nemo2onnx did not write it" if is_ours else "")
         raise UserError(f"{path} {cause}. Nothing is overwritten: choose another name, or move it away.")
@@ -66,13 +66,13 @@ def check_output(path: Path, is_ours: Callable[[Path], bool] | None = None) -> N
 
 
 def write_output(path: Path, text: str, is_ours: Callable[[Path], bool] | None = None) -> None:
-    """Checked again now, because the file may have appeared while the work was done."""
+    """Write a file that the user named. It is checked again, because it may have appeared during the work."""
     check_output(path, is_ours)
     write_text(path, text)
 
 
 def partial_of(path: Path) -> Path:
-    """Where `path` is written before it takes its name. It is no name of a user's, and it fits however long that is."""
+    """Return the temporary path at which `path` is written. Its name is short, and no user would choose it."""
     return path.with_name(f".nemo2onnx-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.part")
 
 
@@ -92,7 +92,7 @@ def read_json(path: Path) -> Any:
 
 
 def name_substitute(head: bytes) -> str | None:
-    """What a file that starts with `head` is, if it is one of the things that get served in place of real files."""
+    """Name what a server sent in place of a real file, judging by its first bytes. Return None for anything else."""
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return "an HTML page"
     if head.startswith(b"version https://git-lfs"):
@@ -101,13 +101,13 @@ def name_substitute(head: bytes) -> str | None:
 
 
 def name_damage(path: Path) -> str:
-    """What to call a file that is not what its name promises."""
+    """Describe what is wrong with a file that could not be read as its kind."""
     with path.open("rb") as file:
         return name_substitute(file.read(1024)) or "cut short, damaged or of another kind"
 
 
 def is_utf8(text: str) -> bool:
-    """Python stands in for a name's other bytes with surrogates."""
+    """Return whether a file name was valid UTF-8. Python decodes any other bytes to surrogates."""
     return not any("\ud800" <= character <= "\udfff" for character in text)
 
 

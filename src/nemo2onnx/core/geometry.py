@@ -1,36 +1,39 @@
 """How a variant cuts speech into encoder calls."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self, TypeAlias
 
-SUBSAMPLING = 8  # mel frames to one encoder frame
+SUBSAMPLING = 8  # This many mel frames make one encoder frame.
 FRAME_MS = 80
-# A cache-aware window opens with mel frames that the last step already saw; they subsample to frames that are dropped.
+# A cache-aware window starts with mel frames that the last step already saw. Their encoder frames are dropped.
 OVERLAP_MELS = 9
 DROPPED_FRAMES = 2
-# The six-port format threads that overlap as state instead, and fixes the length of a step.
+# The six-port format passes that overlap on as state instead, and fixes the length of a step.
 SIX_PORT_OVERLAP_MELS = 16
 SIX_PORT_STEP = 16
 # A streaming transducer emits a word, and the end of an utterance, some time after it has heard them.
 EMISSION_DELAY_MS = 800
 
 # "cached" approximates "buffered": it keeps the left context as state instead of encoding it again.
-type Mode = Literal["offline", "buffered", "cached", "cache-aware", "six-port"]
+Mode: TypeAlias = Literal["offline", "buffered", "cached", "cache-aware", "six-port"]
 WINDOWED = ("buffered", "cached")
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """All sizes are encoder frames. A frame attends to its own chunk, `left` frames before it and `right` after."""
+    """The sizes of an encoder call, in encoder frames.
+
+    A frame attends to its own chunk, to `left` frames before the chunk, and to `right` frames after it.
+    """
 
     mode: Mode
     left: int = 0
     chunk: int = 0
     right: int = 0
-    step: int = 0  # new frames that one call yields
+    step: int = 0  # One call yields this many new frames.
 
     @classmethod
-    def from_context(cls, mode: Mode, context: tuple[int, ...]) -> Geometry:
+    def from_context(cls, mode: Mode, context: tuple[int, ...]) -> Self:
         """Read NeMo's notation: [left, chunk, right] when buffered or cached, and otherwise [left, look-ahead]."""
         if mode == "offline":
             return cls(mode)
@@ -52,7 +55,7 @@ class Geometry:
 
     @property
     def is_causal(self) -> bool:
-        """Its caches are exact, which takes a model trained for them."""
+        """Whether its caches are exact, which requires a model that was trained for them."""
         return self.mode in ("cache-aware", "six-port")
 
     @property
@@ -65,17 +68,20 @@ class Geometry:
 
     @property
     def window_left(self) -> int:
-        """Frames before the chunk in a buffered window. The mask's grid starts with the window, so: whole chunks."""
+        """The frames before the chunk in a buffered window.
+
+        They are rounded up to whole chunks, because the attention mask counts chunks from the window's start.
+        """
         return -(-self.left // self.chunk) * self.chunk
 
     @property
     def window_mels(self) -> int:
-        """Mel frames in one full-sized call."""
+        """The number of mel frames in one full-sized call."""
         if self.mode == "buffered":
             return (self.window_left + self.chunk + self.right) * SUBSAMPLING
         return (self.step + self.right) * SUBSAMPLING + (OVERLAP_MELS if self.mode == "cache-aware" else 0)
 
     @property
     def tail_ms(self) -> int:
-        """Silence to add after a stream so that its last word comes out."""
+        """The silence to add after a stream so that its last word comes out."""
         return self.window_mels * FRAME_MS // SUBSAMPLING + EMISSION_DELAY_MS if self.has_caches else self.latency_ms

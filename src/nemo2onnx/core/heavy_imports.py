@@ -9,7 +9,7 @@ from types import ModuleType
 
 
 def import_quickly(name: str) -> ModuleType:
-    """They make millions of objects that live for good. Keeping the collector off those halves the time."""
+    """Import a large library with the garbage collector off. It makes millions of objects, so this halves the time."""
     gc.disable()
     try:
         return importlib.import_module(name)
@@ -19,9 +19,9 @@ def import_quickly(name: str) -> ModuleType:
 
 
 def leave_out_nemo_telemetry() -> None:
-    """Call this before importing NeMo, which otherwise needs a package for timing training runs.
+    """Replace NeMo's telemetry callback with one that does nothing. Call this before importing NeMo.
 
-    pip refuses that package on Python 3.14. Nothing here reports to it, so NeMo gets a callback that does nothing.
+    The real one needs a package that pip refuses on Python 3.14.
     """
     module = ModuleType("nemo.lightning.one_logger_callback")
     vars(module)["OneLoggerNeMoCallback"] = object
@@ -29,11 +29,11 @@ def leave_out_nemo_telemetry() -> None:
 
 
 def import_nemo() -> None:
-    """NeMo logs pages on import and on every load. Errors still come through."""
+    """Import NeMo and silence its logs, apart from errors."""
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     leave_out_nemo_telemetry()
-    # Its GPU kernels are not needed, and with its objects frozen it would list them all as leaks on exit.
+    # Triton's GPU kernels are not needed. After `gc.freeze`, it would report all its objects as leaks on exit.
     sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     if "nemo.collections.asr" not in sys.modules:
         import_quickly("nemo.collections.asr")

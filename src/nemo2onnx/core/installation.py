@@ -5,7 +5,7 @@ from pathlib import Path
 import platformdirs
 
 PACKAGE = Path(__file__).parents[1]
-# What a new workspace starts from. A wheel carries a copy. In a checkout, they are the checkout's own files.
+# A new workspace is copied from here. A wheel carries these files, and a checkout has them at its top.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 CURATE_SETTINGS = "curate.yaml"  # It lies in conf/, but no build reads it.
 

@@ -1,19 +1,19 @@
-"""What `conf/` may say. Unknown keys are errors."""
+"""The schemas of `conf/` and `params.yaml`. Unknown keys are errors."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from nemo2onnx.core.geometry import WINDOWED, Geometry, Mode
 
-type Precision = Literal["fp32", "fp16", "int8", "int4"]
-type Kind = Literal["real", "standin", "twin"]
-PRECISIONS: tuple[Precision, ...] = get_args(Precision.__value__)
+Precision: TypeAlias = Literal["fp32", "fp16", "int8", "int4"]
+Kind: TypeAlias = Literal["real", "standin", "twin"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 BUILT_IN_SPEECH = ("librispeech", "shipped")  # Any other `speech.source` is the path of a manifest.
 # Names end up in file names, stage names and commands.
-type Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-type PublicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
-type Frames = Annotated[int, Field(ge=0, le=1000, strict=True)]
+Key: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+PublicName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+Frames: TypeAlias = Annotated[int, Field(ge=0, le=1000, strict=True)]
 
 
 class Section(BaseModel):
@@ -45,15 +45,15 @@ class Checkpoint(Section):
     kind: Kind
     file: str | None = None
     hub: Hub | None = None
-    ctc_branch: bool = False  # of a hybrid, in place of its transducer
+    ctc_branch: bool = False  # If set, a hybrid model's CTC branch is exported in place of its transducer.
     standin: Literal["unified", "eou", "nemotron"] | None = None
     cards: tuple[PublicName, ...] = ()
     licence: Licence = Licence()
-    speech: str | None = None  # in place of `speech.source`
+    speech: str | None = None  # If set, it replaces `speech.source` for this checkpoint.
     languages: tuple[str, ...] = ()
-    safer_plan: bool = False  # calibration passes over each precision's first plan
+    safer_plan: bool = False  # If set, calibration skips each precision's first plan.
     recorded_text: str | None = None
-    plans: dict[Precision, str] = {}  # a published archive or manifest, whose plan is taken in place of a new one
+    plans: dict[Precision, str] = {}  # Each names a published archive or manifest whose plan is reused.
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -74,7 +74,7 @@ class Variant(Section):
     context: tuple[Frames, ...] = ()
     allow_untrained_context: bool = False
     archive: Annotated[str, Field(pattern=r"^([A-Za-z0-9._-]|\{(name|latency|precision)\})+$")] | None = None
-    suffix: PublicName | None = None  # tells apart the archives of two tiers with one latency
+    suffix: PublicName | None = None  # It tells apart the archives of two tiers with the same latency.
 
     @model_validator(mode="after")
     def _context_fits_mode(self) -> Self:
@@ -98,7 +98,7 @@ class Variant(Section):
 
 
 class VariantFile(Variant):
-    """A variant and which builds to make of it. The latter shapes no build, so stages never see it."""
+    """A variant, and the precisions to build it in. Stages never see those, because they change no single build."""
 
     precisions: tuple[Precision, ...]
     also_in_demo: tuple[Precision, ...] = ()
@@ -112,7 +112,7 @@ class Speech(Section):
 
 
 class WordBudget(Section):
-    """How many words may differ: `share` of some count, and never fewer than `floor`."""
+    """How many words may differ: `share` of the words compared, or `floor` if that is more."""
 
     share: NonNegativeFloat
     floor: Annotated[int, Field(ge=0)]
@@ -129,15 +129,15 @@ class FloatGates(Section):
 
 
 class QuantizedGates(Section):
-    encoder: PositiveFloat  # of the median clip
-    worst_clip: PositiveFloat = 2.5  # times `encoder`
+    encoder: PositiveFloat  # This limits the encoder's error on the median clip.
+    worst_clip: PositiveFloat = 2.5  # The worst clip's error may be this many times `encoder`.
     heads: PositiveFloat
     near_tie: PositiveFloat
     words: WordBudget
 
 
 class HalfPrecisionGates(QuantizedGates):
-    worst_clip: PositiveFloat = 30  # its usual error is so small that one sensitive frame stands far above it
+    worst_clip: PositiveFloat = 30  # The usual error is so small that one sensitive frame stands far above it.
 
 
 class Gates(Section):
@@ -200,7 +200,7 @@ class Params(Section):
     profile: str
     overrides: tuple[str, ...]
     requested: tuple[str, ...]
-    swept: tuple[str, ...]  # built and evaluated, but packed only if also requested
+    swept: tuple[str, ...]  # These are built and evaluated, but packed only if they are also requested.
     swept_variants: dict[str, VariantFile]
     conf_hash: str
     speech: Speech
@@ -212,7 +212,7 @@ class Params(Section):
     builds: dict[str, Build]
     packages: dict[str, Build]
     share: Share = Share()
-    # By kind and key: the names in each stage's paths, and the remote of its outputs.
+    # For each kind of stage and each key, this holds the names in the stage's paths and the remote of its outputs.
     stages: dict[str, dict[str, dict[str, str | None]]] = {}
 
     def speech_of(self, checkpoint: str) -> Speech:

@@ -11,20 +11,25 @@ from typing import IO, Any
 from nemo2onnx.core.errors import UserError
 
 MOST_MEMBERS = 1000
-MOST_HEADER_BYTES, MOST_PADDING_BYTES = 64 << 10, 4 << 20
-# Weights hardly compress. Up to the allowance, anything may.
-MOST_EXPANSION, EXPANSION_ALLOWANCE = 100, 128 << 20
+MOST_HEADER_BYTES = 64 << 10
+MOST_PADDING_BYTES = 4 << 20
+# Weights hardly compress, so a high ratio is suspect. Below the allowance, any ratio is accepted.
+MOST_EXPANSION = 100
+EXPANSION_ALLOWANCE = 128 << 20
 
 
 @contextmanager
 def open_tar(path: Path, most_bytes: int) -> Iterator[tuple[tarfile.TarFile, Iterator[tarfile.TarInfo]]]:
-    """The archive, and its members for as long as they keep to the limits. Damage of any kind is a `TarError`."""
+    """Open an archive, and yield it with an iterator over its members that enforces the limits.
+
+    Damage of any kind raises a `TarError`.
+    """
     limit = min(most_bytes, EXPANSION_ALLOWANCE + MOST_EXPANSION * path.stat().st_size)
     try:
         with _ShortHeaders.open(path) as archive:
             yield archive, _members(archive, path, limit)
     except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-        if getattr(error, "errno", None):  # the system's failure; gzip's and bzip2's have no number
+        if getattr(error, "errno", None):  # The system failed. The errors of gzip and bzip2 have no number.
             raise
         raise tarfile.ReadError(str(error)) from error
 
@@ -44,15 +49,16 @@ def _members(archive: tarfile.TarFile, path: Path, limit: int) -> Iterator[tarfi
 
 
 class _ShortHeaders(tarfile.TarFile):
-    """tarfile reads a long name or an extended header into memory, whatever its size."""
+    """A `TarFile` that limits the size of headers, which tarfile would read into memory whatever their size."""
 
     fileobj: Any
 
     def next(self) -> tarfile.TarInfo | None:
-        file, self.fileobj = self.fileobj, _Rationed(self.fileobj)
+        file = self.fileobj
+        self.fileobj = _HeaderReader(file)
         try:
-            if (member := super().next()) is None and any(self.fileobj.last):
-                raise ValueError  # tarfile takes a bad header for the archive's end
+            if (member := super().next()) is None and any(self.fileobj.last_block):
+                raise ValueError  # tarfile mistakes a bad header for the archive's end.
             return member
         except ValueError as error:
             raise tarfile.ReadError("a header is malformed") from error
@@ -60,15 +66,18 @@ class _ShortHeaders(tarfile.TarFile):
             self.fileobj = file
 
 
-class _Rationed:
+class _HeaderReader:
     def __init__(self, file: IO[bytes]) -> None:
-        self.seek, self.tell, self._file, self._left = file.seek, file.tell, file, MOST_HEADER_BYTES
-        self.last = b""
+        self.seek = file.seek
+        self.tell = file.tell
+        self._file = file
+        self._bytes_left = MOST_HEADER_BYTES
+        self.last_block = b""
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= self._left:
+        if not 0 <= size <= self._bytes_left:
             raise tarfile.ReadError(f"a header is longer than {MOST_HEADER_BYTES:,} bytes")
-        self._left -= size
+        self._bytes_left -= size
         data = self._file.read(size)
-        self.last = data if size == tarfile.BLOCKSIZE else b""
+        self.last_block = data if size == tarfile.BLOCKSIZE else b""
         return data

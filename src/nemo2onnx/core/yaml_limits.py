@@ -7,10 +7,14 @@ MOST_YAML_DEPTH = 32
 
 
 def check_yaml_size(text: str) -> None:
-    """OmegaConf copies what an alias names, so ten lines can make a billion values. Raises a `YAMLError`."""
-    anchors: dict[str | None, tuple[int, int]] = {}  # values and depth
-    unclosed: list[tuple[str | None, int]] = []  # each with the count at its start
-    count, deepest = 0, [0]
+    """Raise a `YAMLError` if `text` expands too far.
+
+    OmegaConf copies aliases, so ten lines can make a billion values.
+    """
+    anchors: dict[str | None, tuple[int, int]] = {}  # Each anchor has a count of values and a depth.
+    unclosed: list[tuple[str | None, int]] = []  # Each open collection has its anchor and the count at its start.
+    count = 0
+    deepest = [0]
     for event in yaml.parse(text, yaml.CSafeLoader):
         depth = 0
         if isinstance(event, yaml.CollectionStartEvent):
@@ -19,7 +23,8 @@ def check_yaml_size(text: str) -> None:
             deepest.append(0)
             count += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            (anchor, start), depth = unclosed.pop(), deepest.pop() + 1
+            anchor, start = unclosed.pop()
+            depth = deepest.pop() + 1
             anchors[anchor] = count - start, depth
         elif isinstance(event, yaml.ScalarEvent):
             anchors[event.anchor] = 1 + len(event.value) // 100, 0

@@ -1,1 +1,1 @@
-"""Running exported graphs: features, stepping and greedy search. Needs neither torch nor NeMo."""
+"""Run exported graphs: features, encoder steps and greedy search. This needs neither torch nor NeMo."""

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from nemo2onnx.core.architecture import Architecture
 from nemo2onnx.core.errors import UserError
@@ -14,7 +15,7 @@ from nemo2onnx.runtime.manifest import MANIFEST, Manifest, lacks_file
 from nemo2onnx.runtime.token_table import read_pieces
 from nemo2onnx.runtime.unpacking import cached_folder
 
-# By checkpoint, for archives and conf/ folders of 0.2.1, which list none of a model's languages or only some.
+# Archives and conf/ folders of 0.2.1 list only some of a model's languages, or none. This table fills the gap.
 PUBLISHED_LANGUAGES = {
     "nemotron-speech-streaming-en-0.6b": "en",
     "parakeet-ctc-0.6b": "en",
@@ -34,7 +35,7 @@ class Bundle:
     graphs: dict[str, Path]
 
     @classmethod
-    def open(cls, path: Path) -> Bundle:
+    def open(cls, path: Path) -> Self:
         if not path.exists():
             raise UserError(f"There is no bundle at {path}. Give an archive, or the folder that it unpacks to.")
         folder = path if path.is_dir() else cached_folder(path)
@@ -54,17 +55,20 @@ class Bundle:
 
     @cached_property
     def languages(self) -> frozenset[str]:
-        """The codes of those that the model knows, or none if that is not recorded."""
+        """The codes of the languages that the model knows. It is empty if they are not recorded."""
         if self.model.prompts:
             return language_codes(self.model.prompts)
         source = self.manifest.source
-        if source.derived_from:  # it has its parent's name and settings, and may have learned any language
+        if source.derived_from:  # A fine-tuned model keeps its parent's name, but may have learned any language.
             return frozenset()
         listed = [*self.manifest.listed_languages, *PUBLISHED_LANGUAGES.get(source.name, "").split()]
         return language_codes([*listed, *self.manifest.languages.tested] if listed else ())
 
     def knows(self, language: str) -> bool:
-        """True also for `auto`, and if its languages are not recorded. What is no language is a UserError."""
+        """Return whether the model accepts `language`. It accepts `auto`, and any language if none is recorded.
+
+        A name that is not a language raises a `UserError`.
+        """
         if language in self.model.prompts:
             return True
         code = language_code(language)
@@ -76,17 +80,17 @@ class Bundle:
             raise UserError(f"{self.name} has no language {language!r}. Choose from: {choices}")
 
     def why_unverified(self) -> str | None:
-        """What keeps it from counting as proven, if anything does."""
+        """Return the reason why the bundle does not count as verified, or None if it passed its gates."""
         if self.manifest.gates is not None:
             verdicts = self.manifest.gates
-        else:  # a build's folder in artifacts/bundles/, whose gates' report lies in artifacts/parity/
+        else:  # This is a build's folder in artifacts/bundles/. Its gates' report is in artifacts/parity/.
             folder = self.folder.resolve()
             try:
                 report = json.loads((folder.parent.parent / "parity" / f"{folder.name}.json").read_bytes())
                 verdicts = {name: check["verdict"] for name, check in report["checks"].items()}
                 if any(sha256_of(folder / name) != sha256 for name, sha256 in report["files"].items()):
                     return "its files have changed since its gates ran"
-            except OSError, ValueError, KeyError, TypeError, AttributeError:
+            except (OSError, ValueError, KeyError, TypeError, AttributeError):
                 verdicts = {}
         if failed := [name for name, verdict in verdicts.items() if verdict not in ("passed", "not applicable")]:
             return f"it failed the gate `{failed[0]}`"

@@ -8,14 +8,18 @@ from nemo2onnx.runtime.windows import Window
 
 
 class Stepper:
-    """An encoder's inputs are features, their length, any state, which is threaded from zeros, and perhaps a prompt."""
+    """Runs an encoder one window at a time, and carries its state from step to step.
+
+    The encoder's inputs are the features, their length, any state (which starts as zeros), and perhaps a prompt.
+    """
 
     def __init__(self, encoder: Session, batch: int = 1) -> None:
-        self._encoder, self._state = encoder, encoder.zeros(2, batch)
-        self._is_time_first = encoder.output_names[0] == "logprobs"  # a CTC model's frames are its scores
+        self._encoder = encoder
+        self._state = encoder.zeros(2, batch)
+        self._is_time_first = encoder.output_names[0] == "logprobs"  # A CTC model's encoder outputs its scores.
 
     def step(self, *windows: Window) -> list[Floats]:
-        """For each stream of the batch, its window's valid frames, [frames, width]."""
+        """Run one window for each stream of the batch, and return each one's valid frames as [frames, width]."""
         features = np.zeros(
             (len(windows), len(windows[0].features), max(w.features.shape[1] for w in windows)), np.float32
         )
@@ -32,7 +36,7 @@ def encode(encoder: Session, windows: list[Window]) -> list[Floats]:
 
 
 def encode_batch(encoder: Session, clips: list[list[Window]]) -> list[list[Floats]]:
-    """Several clips side by side. One that ends early repeats its last window, unread."""
+    """Encode several clips as one batch. A clip that ends early repeats its last window, whose output is dropped."""
     stepper = Stepper(encoder, len(clips))
     steps = [stepper.step(*(clip[min(n, len(clip) - 1)] for clip in clips)) for n in range(max(map(len, clips)))]
     return [[frames[row] for frames in steps[: len(clip)]] for row, clip in enumerate(clips)]

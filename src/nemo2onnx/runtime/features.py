@@ -1,4 +1,4 @@
-"""NeMo's log-mel features, from kaldi-native-fbank."""
+"""Compute NeMo's log-mel features with kaldi-native-fbank."""
 
 import kaldi_native_fbank as knf
 import numpy as np
@@ -10,7 +10,7 @@ HOP = 160
 
 
 def log_mel(samples: Floats, mels: int, normalize: bool) -> Floats:
-    """[mels, len(samples) // HOP]."""
+    """Return the features of `samples`, with the shape [mels, len(samples) // HOP]."""
     extractor = knf.OnlineNemoFbank(knf.NemoFbankOptions(num_mel_bins=mels))
     extractor.accept_waveform(SAMPLE_RATE, samples.tolist())
     extractor.input_finished()

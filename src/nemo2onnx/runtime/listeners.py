@@ -1,4 +1,4 @@
-"""From packets of samples to timed tokens: step by step for a streaming model, piece by piece for an offline one."""
+"""Turn packets of samples into timed tokens: step by step for a streaming model, piece by piece for an offline one."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ from nemo2onnx.speech.clips import Clip
 
 
 class StepListener:
-    """`on_step` is told the seconds that each step took."""
+    """Runs a streaming model on samples as they arrive. `on_step` is called with each step's time in seconds."""
 
     def __init__(self, recognizer: Recognizer, language: str, on_step: Callable[[float], None]) -> None:
         self._pieces = recognizer.model.pieces
@@ -24,14 +24,17 @@ class StepListener:
         self._cutter = Cutter(recognizer.model, recognizer.geometry, language)
         self._stepper = Stepper(recognizer.encoder)
         self._search = Search(Heads(recognizer.model, recognizer.sessions))
-        if recognizer.geometry.mode == "cache-aware":  # its first window drops two frames: let those be silence
+        if recognizer.geometry.mode == "cache-aware":  # The first two frames are dropped, so make them silence.
             list(self.push(np.zeros(DROPPED_FRAMES * FRAME, np.float32)))
 
     def push(self, samples: Floats) -> Iterator[Token]:
         return self._run(self._cutter.push(samples))
 
     def skip(self, samples: Floats) -> None:
-        """Take them as context, without running their steps. Only a buffered model, which has no state, can."""
+        """Keep `samples` as context without transcribing them.
+
+        This works only for a buffered model, which has no state.
+        """
         self._cutter.skip(samples)
 
     def finish(self) -> Iterator[Token]:

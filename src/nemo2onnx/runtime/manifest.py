@@ -58,7 +58,8 @@ class Sample(Part):
     file: str
     text: str
     language: str
-    # What NeMo hears in float, because a quantized near-tie falls differently on each CPU. A twin hears nothing.
+    # This is NeMo's text in float, because a quantized model decides near-ties differently on each CPU. A twin has
+    # none.
     heard: str | None = None
 
 
@@ -68,7 +69,10 @@ class LanguageCoverage(Part):
 
 
 class Manifest(Part):
-    """A build's bundle has a draft. Packing adds `libraries`, `gates`, `languages`, `thresholds` and all `files`."""
+    """The contents of `manifest.json`. A build's bundle has only a draft.
+
+    Packing adds `libraries`, `gates`, `languages`, `thresholds` and all `files`.
+    """
 
     format_version: int
     name: str
@@ -76,13 +80,13 @@ class Manifest(Part):
     licence: Licence
     settings: BuildSettings
     architecture: Dimensions
-    graphs: dict[str, str]  # The file of each graph.
-    tokens: str  # The file with the token table.
+    graphs: dict[str, str]  # This maps each graph to its file.
+    tokens: str  # This names the file with the token table.
     sample: Sample
     listed_languages: tuple[str, ...] = ()
     libraries: dict[str, str] = {}
-    files: dict[str, str] = {}  # The SHA-256 of each.
-    gates: dict[str, str] | None = None  # The verdict of each.
+    files: dict[str, str] = {}  # This maps each file to its SHA-256.
+    gates: dict[str, str] | None = None  # This maps each gate to its verdict.
     languages: LanguageCoverage = LanguageCoverage()
     # Running a bundle needs neither of these. They are the settings' `gates`, and the quantizer's `Plan`.
     thresholds: dict[str, JsonValue] = {}

@@ -1,7 +1,8 @@
-"""A set of graphs, from samples to text."""
+"""Run a model's graphs on whole clips, from samples to text."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
 from nemo2onnx.core.architecture import Architecture
 from nemo2onnx.core.arrays import Floats
@@ -15,20 +16,22 @@ from nemo2onnx.speech.clips import Clip
 
 class Recognizer:
     def __init__(self, model: Architecture, geometry: Geometry, sessions: Mapping[str, Session]) -> None:
-        self.model, self.geometry, self.sessions = model, geometry, sessions
+        self.model = model
+        self.geometry = geometry
+        self.sessions = sessions
         self.encoder = sessions["encoder"]
         self.heads = Heads(model, sessions)
 
     @classmethod
-    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> Recognizer:
+    def load(cls, model: Architecture, geometry: Geometry, paths: Mapping[str, Path], threads: int = 0) -> Self:
         offline = geometry.mode == "offline"
         sessions = {graph: Session(path, threads, offline and graph == "encoder") for graph, path in paths.items()}
         return cls(model, geometry, sessions)
 
     def frames(self, *clips: Clip) -> list[Floats]:
-        """Several clips make one batch, which the offline and cache-aware graphs take."""
+        """Return the encoder's frames for each clip. Only the offline and cache-aware graphs take several at once."""
         windows = list(map(self.windows, clips))
-        return list(map(new_frames, windows, encode_batch(self.encoder, windows), strict=True))
+        return [new_frames(*pair) for pair in zip(windows, encode_batch(self.encoder, windows), strict=True)]
 
     def windows(self, clip: Clip) -> list[Window]:
         return cut(clip.samples, self.model, self.geometry, clip.language)

@@ -1,4 +1,4 @@
-"""What was heard in one file, as text, JSON or subtitles."""
+"""Render the transcripts of one file as text, JSON or subtitles."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -14,7 +14,7 @@ SUBTITLES = ("srt", "vtt")
 @dataclass(frozen=True)
 class Heard:
     file: str
-    channels: list[list[Transcript]]  # the utterances of each
+    channels: list[list[Transcript]]  # Each channel is a list of utterances.
     is_by_channel: bool = False
     warnings: list[str] = field(default_factory=list)
 
@@ -23,7 +23,7 @@ class Heard:
         if form in SUBTITLES:
             return subtitles(wholes if self.is_by_channel else wholes[0], vtt=form == "vtt")
         if form == "json":
-            return "".join(self._record(whole, channel) for channel, whole in enumerate(wholes))
+            return "".join(self._json_line(whole, channel) for channel, whole in enumerate(wholes))
         return self._turns() if self.is_by_channel else wholes[0].text + "\n"
 
     def _turns(self) -> str:
@@ -35,7 +35,7 @@ class Heard:
         )
         return "".join(f"[{channel}] {text}\n" for _, channel, text in turns) or "\n"
 
-    def _record(self, whole: Transcript, channel: int) -> str:
+    def _json_line(self, whole: Transcript, channel: int) -> str:
         parts: dict[str, Iterable[Any]] = {"words": whole.words, "tokens": whole.tokens, "events": whole.events}
         return manifest_line(
             {"file": self.file}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from nemo2onnx.core.architecture import MAX_SYMBOLS, Architecture
 from nemo2onnx.core.arrays import Array, Floats
@@ -10,7 +10,7 @@ from nemo2onnx.runtime.session import Session
 from nemo2onnx.runtime.spelling import spoken_text
 
 LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}-[A-Z]{2})>")
-type Choose = Callable[[int, Floats], tuple[int, int]]
+Choose: TypeAlias = Callable[[int, Floats], tuple[int, int]]
 
 
 class Emission(NamedTuple):
@@ -19,7 +19,7 @@ class Emission(NamedTuple):
 
 
 class Heads:
-    """Predictor and joint, as two graphs or fused into one. A CTC model has neither: its frames are its logits."""
+    """Runs the predictor and the joint, as two graphs or one. A CTC model has neither: its frames are its logits."""
 
     def __init__(self, model: Architecture, sessions: Mapping[str, Session]) -> None:
         self.model = model
@@ -27,7 +27,8 @@ class Heads:
         self._fused = "decoder_joint" in sessions
         # Its inputs end with the two states. Some fused graphs take a length before them, and some do not.
         inputs = [] if model.is_ctc else self._sessions["decoder_joint" if self._fused else "decoder"].zeros(2)
-        self._lengths, self._initial_state = [[1] for _ in inputs[:-2]], inputs[-2:]
+        self._lengths = [[1] for _ in inputs[:-2]]
+        self._initial_state = inputs[-2:]
         self.reset()
 
     def reset(self) -> None:
@@ -36,7 +37,8 @@ class Heads:
 
     def advance(self, token: int) -> None:
         """Feed the predictor a token. `state` is up to date once `logits` has been called."""
-        self._token, self._state_before = token, self.state
+        self._token = token
+        self._state_before = self.state
         if "decoder" in self._sessions:
             self._prediction, _, *self.state = self._sessions["decoder"].run([[token]], [1], *self.state)
 
@@ -55,32 +57,45 @@ class Heads:
 
 
 class Search:
-    """`choose` turns a frame's index and logits into a token and a duration. By default it takes the best of each."""
+    """Decodes frames as they arrive.
+
+    `choose` turns a frame's index and logits into a token and a duration. By default, the best of each is taken.
+    """
 
     def __init__(self, heads: Heads, choose: Choose | None = None) -> None:
-        self._heads, self._choose, self._end_of_turn = heads, choose, heads.model.end_of_turn_ids
-        self._index = 0  # of the next frame to look at, which a duration can put past those seen
+        self._heads = heads
+        self._choose = choose
+        self._end_of_turn = heads.model.end_of_turn_ids
+        self._index = 0  # This is the next frame to decode. A duration can move it past the frames seen so far.
         self._seen = 0
         self._previous = heads.model.blank
         heads.reset()
 
     def feed(self, frames: Floats) -> list[Emission]:
-        heads, blank, emissions, symbols = self._heads, self._heads.model.blank, [], 0
-        first, self._seen = self._seen, self._seen + len(frames)
+        heads = self._heads
+        blank = heads.model.blank
+        emissions = []
+        symbols = 0
+        first = self._seen
+        self._seen += len(frames)
         while self._index < self._seen:
             logits = heads.logits(frames[self._index - first])
             token, skip = self._choose(self._index, logits) if self._choose else best_choice(logits, blank)
-            if heads.model.is_ctc:  # one choice for each frame, and a choice that repeats is one token
-                token, self._previous, skip = blank if token == self._previous else token, token, 1
+            if heads.model.is_ctc:  # CTC makes one choice for each frame, and a repeated choice is one token.
+                is_repeat = token == self._previous
+                self._previous = token
+                token = blank if is_repeat else token
+                skip = 1
             if token != blank:
                 emissions.append(Emission(self._index, token))
                 symbols += 1
-                if token in self._end_of_turn:  # a predictor that has seen the end says nothing more
+                if token in self._end_of_turn:  # Without a reset, the predictor emits nothing after the end of a turn.
                     heads.reset()
                 else:
                     heads.advance(token)
             if skip or token == blank or token in self._end_of_turn or symbols == MAX_SYMBOLS:
-                self._index, symbols = self._index + max(skip, 1), 0
+                self._index += max(skip, 1)
+                symbols = 0
         return emissions
 
 
@@ -89,7 +104,7 @@ def search(heads: Heads, frames: Floats, choose: Choose | None = None) -> list[E
 
 
 def best_choice(logits: Floats, blank: int) -> tuple[int, int]:
-    """Only a TDT model has logits after the blank's."""
+    """Return the best token and the best duration. Only a TDT model has durations, whose logits follow the blank's."""
     return int(logits[: blank + 1].argmax()), int(logits[blank + 1 :].argmax()) if len(logits) > blank + 1 else 0
 
 

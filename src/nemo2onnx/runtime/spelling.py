@@ -1,4 +1,4 @@
-"""From a tokenizer's pieces to text. Each archive's example holds a copy, so this needs only the standard library."""
+"""Turn a tokenizer's pieces into text. Each archive's example holds a copy, so this uses only the standard library."""
 
 import codecs
 import re
@@ -9,15 +9,15 @@ CONTROL_PIECE = re.compile(r"( ?)[<\[][|/]?(\w[^<>\[\]]*?)\|?[>\]]")
 
 
 def spelled(pieces: Iterable[str]) -> Iterator[str]:
-    """What each piece adds to the text."""
+    """Yield the text that each piece adds."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     for piece in pieces:
         data = piece.replace("\u2581", " ").encode()
         if control := CONTROL_PIECE.fullmatch(data.decode()):
             space, name = control.groups()
-            if re.fullmatch("0x[0-9A-F]{2}", name):  # one byte of a character that the tokenizer lacks
+            if re.fullmatch("0x[0-9A-F]{2}", name):  # This is one byte of a character that the tokenizer lacks.
                 data = bytes.fromhex(name[2:])
-            else:  # an unknown letter leaves a mark, and the end of a turn ends a word
+            else:  # An unknown letter leaves a mark, and the end of a turn ends a word.
                 data = (space + {"UNK": "\u2047", "EOU": " ", "EOB": " "}.get(name.upper(), "")).encode()
         yield decoder.decode(data)
 

@@ -9,8 +9,11 @@ BLANK = "<blk>"
 
 
 def read_pieces(file: Path, sha256: str | None, shown_as: Path) -> tuple[str, ...]:
-    """`sha256` is the manifest's, if it has one. Lines are `piece id`, or in the six-port format the piece alone."""
-    data = file.read_bytes().replace(b"\r\n", b"\n")  # Git may rewrite line endings
+    """Return the pieces without the blank, after checking them against the manifest's `sha256`, if it has one.
+
+    Each line is `piece id`, or the piece alone in the six-port format.
+    """
+    data = file.read_bytes().replace(b"\r\n", b"\n")  # Git may rewrite line endings.
     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
     pieces = lines if lines[-1] == BLANK else [line.removesuffix(f" {index}") for index, line in enumerate(lines)]
     is_in_order = lines[-1] == BLANK or all(piece != line for piece, line in zip(pieces, lines, strict=True))

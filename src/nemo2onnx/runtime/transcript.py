@@ -1,9 +1,10 @@
-"""What was heard: tokens, words and events with their times, in seconds from the start of the audio."""
+"""Transcripts, with their tokens, words and events. Times are in seconds from the start of the audio."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import regex
 
@@ -15,13 +16,13 @@ from nemo2onnx.runtime.spelling import spelled, spoken_text
 from nemo2onnx.speech.words import UNSPACED
 
 KANA_AND_HAN = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
-# Punctuation is not spoken, but for the signs that stand for a word and the mark of an unknown letter.
+# Punctuation is not spoken, except for the signs that stand for a word and the mark of an unknown letter.
 SPOKEN = regex.compile(r"[^\p{P}\s]|[%&@#\u2047]")
 _WORD_START = regex.compile(rf"▁(?![\p{{M}}\p{{Term}}\p{{Pe}}])|{KANA_AND_HAN}")
 
 
 def starts_word(piece: str) -> bool:
-    """Whether an utterance may start with it. Some vocabularies put a space before a full stop or a vowel sign."""
+    """Return whether `piece` starts a word. Some vocabularies also put a space before a full stop or a vowel sign."""
     return _WORD_START.match(piece) is not None
 
 
@@ -41,18 +42,18 @@ class Word:
 
 @dataclass(frozen=True)
 class Event:
-    kind: str  # "EOU", the end of an utterance, or "EOB", the end of a backchannel such as "uh-huh"
+    kind: str  # It is "EOU" at the end of an utterance, and "EOB" at the end of a backchannel such as "uh-huh".
     time: float
 
 
 @dataclass(frozen=True)
 class Transcript:
-    """Of one utterance, or of a whole recording."""
+    """The tokens of one utterance, or of a whole recording."""
 
     tokens: tuple[Token, ...] = ()
 
     @classmethod
-    def joined(cls, parts: Iterable[Transcript]) -> Transcript:
+    def joined(cls, parts: Iterable["Transcript"]) -> Self:
         return cls(tuple(token for part in parts for token in part.tokens))
 
     @property
@@ -61,7 +62,7 @@ class Transcript:
 
     @property
     def letters(self) -> list[Word]:
-        """Each character of `text`. One that is not spoken takes no time, however late the model wrote it."""
+        """Each character of `text` with its times. Punctuation takes no time, however late the model wrote it."""
         letters: list[Word] = []
         start = end = 0.0
         for token, text in zip(self.tokens, spelled(token.piece for token in self.tokens), strict=True):
@@ -76,7 +77,7 @@ class Transcript:
 
     @property
     def words(self) -> list[Word]:
-        """What lies between spaces, and in the scripts that have none, a dictionary's words."""
+        """The words with their times. They are split at spaces, or by a dictionary in scripts without spaces."""
         letters = self.letters
         return [word_of(letters[first:end]) for first, end in _word_places("".join(char.text for char in letters))]
 
@@ -86,7 +87,10 @@ class Transcript:
 
     @property
     def language(self) -> str | None:
-        """The language that the model tagged most often. Only a prompted model does, and only under `auto`."""
+        """The language that the model tagged most often.
+
+        Only a model with prompts writes tags, and only under `auto`.
+        """
         tags = Counter(tag[1] for token in self.tokens if (tag := LANGUAGE_TAG.fullmatch(token.piece)))
         return max(tags, key=tags.__getitem__, default=None)
 

@@ -20,18 +20,19 @@ MOST_TEXT_BYTES = 64 << 20
 
 @contextmanager
 def freshly_unpacked(path: Path, scratch: Path) -> Iterator[Path]:
-    """Never the copy that `transcribe` keeps, which may have changed since it was unpacked."""
+    """Yield the bundle's folder. An archive is unpacked anew, because the cached copy may have changed."""
     if not path.exists():
         raise UserError(f"There is nothing at {path}. Give an archive, or the folder that it unpacks to.")
     if path.is_dir():
         yield path
         return
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+    # Windows cannot delete a file that is still mapped, and that error would hide the one that matters.
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         yield unpack(path, Path(folder))
 
 
 def cached_folder(archive: Path) -> Path:
-    """Kept in the user's cache folder until it is damaged, because a full-size archive takes half a minute."""
+    """Return the archive's folder in the user's cache. Unpacking is slow, so an intact folder is reused."""
     folder = cache_folder() / sha256_of(archive)[:32]
     record = folder.with_suffix(".json")
     if _is_intact(folder, record):
@@ -41,7 +42,7 @@ def cached_folder(archive: Path) -> Path:
         files = files_in(unpack(archive, Path(scratch)))
         new_record = Path(scratch, record.name)
         new_record.write_text(json.dumps({name: sha256_of(path) for name, path in files.items()}))
-        # File by file, so that another process which is reading the folder never misses one.
+        # The files are moved one by one, so that another process which is reading the folder never misses one.
         for name, path in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             path.replace(folder / name)
@@ -50,16 +51,16 @@ def cached_folder(archive: Path) -> Path:
 
 
 def _is_intact(folder: Path, record: Path) -> bool:
-    """By content, because a power cut can leave a file's size and times and lose its data."""
+    """Check the files by their hashes, because a power cut can lose a file's data and keep its size and times."""
     try:
         hashes = json.loads(record.read_bytes())
         return bool(hashes) and all(sha256_of(folder / name) == sha256 for name, sha256 in hashes.items())
-    except OSError, ValueError, AttributeError:
+    except (OSError, ValueError, AttributeError):
         return False
 
 
 def unpack(archive: Path, empty_folder: Path) -> Path:
-    """Returns the archive's own folder."""
+    """Unpack `archive` into `empty_folder`, and return the one folder that it holds."""
     _extract(archive, empty_folder)
     tops = list(empty_folder.iterdir())
     if len(tops) != 1 or not tops[0].is_dir():
@@ -75,7 +76,8 @@ def _extract(archive: Path, folder: Path) -> None:
                     continue
                 if not (member.isfile() or member.isdir()):
                     raise UserError(f"{archive} holds {member.name}, which is not a plain file.")
-                if member.name.endswith((".json", ".txt")) and member.size > MOST_TEXT_BYTES:  # these are read whole
+                # Text files are later read into memory whole.
+                if member.name.endswith((".json", ".txt")) and member.size > MOST_TEXT_BYTES:
                     raise UserError(
                         f"{archive} holds {member.name}, which passes the limit of {MOST_TEXT_BYTES:,} bytes."
                     )

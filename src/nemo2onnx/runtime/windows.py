@@ -13,15 +13,15 @@ from nemo2onnx.core.languages import AUTO
 from nemo2onnx.runtime.features import HOP, log_mel
 from nemo2onnx.speech.audio import SAMPLE_RATE
 
-FRAME = HOP * SUBSAMPLING  # samples
-MARGIN_MELS = 2  # a mel frame reads the samples of this many neighbours on each side
+FRAME = HOP * SUBSAMPLING  # This many samples make one encoder frame.
+MARGIN_MELS = 2  # A mel frame reads the samples of this many neighbours on each side.
 
 
 @dataclass(frozen=True)
 class Window:
-    features: Floats  # [mels, at least `length`]
+    features: Floats  # Its shape is [mels, at least `length`].
     length: int
-    first: int = 0  # the output frames from `first` to `last` are new; the others are context
+    first: int = 0  # The output frames from `first` to `last` are new. The others are context.
     last: int | None = None
     prompt: int | None = None
 
@@ -33,7 +33,10 @@ def new_frames(windows: list[Window], outputs: list[Floats]) -> Floats:
 def cut(
     samples: Floats, model: Architecture, geometry: Geometry, language: str = AUTO, at_most: int | None = None
 ) -> list[Window]:
-    """A whole clip. With `at_most`, only that many windows: spread over it if they stand alone, or else its first."""
+    """Cut a whole clip into windows.
+
+    With `at_most`, return only that many: spread over the clip, or the first ones if each depends on the last.
+    """
     cutter = Cutter(model, geometry, language)
     windows = [*cutter.push(samples), *cutter.finish()]
     stride = -(-len(windows) // at_most) if at_most and not geometry.has_caches else 1
@@ -41,14 +44,15 @@ def cut(
 
 
 class Cutter:
-    """Keeps only the samples that a later window will read. Positions count samples from the stream's start."""
+    """Cuts a stream into windows, and keeps only the samples still needed. Positions count samples from its start."""
 
     def __init__(self, model: Architecture, geometry: Geometry, language: str = AUTO) -> None:
-        self._model, self._geometry = model, geometry
+        self._model = model
+        self._geometry = geometry
         self._prompt = model.prompts[model.locale(language)] if model.prompts else None
         self._packets: list[Floats] = [np.zeros(0, np.float32)]
-        self._kept_from = self._heard = self._next = 0
-        # Around a window's first new sample: how far it may read back, and how far it must be able to read on.
+        self._kept_from = self._received = self._next_start = 0
+        # A window reads this many samples before its first new sample, and this many from that sample on.
         self._behind, self._ahead = 0, math.inf
         if geometry.mode == "buffered":
             self._behind, self._ahead = geometry.window_left * FRAME, (geometry.chunk + geometry.right) * FRAME
@@ -57,36 +61,38 @@ class Cutter:
 
     def push(self, samples: Floats) -> Iterator[Window]:
         self._packets.append(samples)
-        self._heard += len(samples)
-        while self._heard >= self._next + self._ahead:
+        self._received += len(samples)
+        while self._received >= self._next_start + self._ahead:
             yield self._window()
 
     def skip(self, samples: Floats) -> None:
-        """Later windows read these as their left context, but none is cut for them."""
+        """Keep `samples` as left context for later windows, without cutting a window for them."""
         self._packets.append(samples)
-        self._next = self._heard = self._heard + len(samples)
+        self._next_start = self._received = self._received + len(samples)
 
     def finish(self) -> Iterator[Window]:
-        silence = max(self._geometry.tail_ms * SAMPLE_RATE // 1000, HOP - self._heard)
+        silence = max(self._geometry.tail_ms * SAMPLE_RATE // 1000, HOP - self._received)
         yield from self.push(np.zeros(silence, np.float32))
         # sherpa-onnx's cache-aware path takes whole windows only.
         least = self._geometry.window_mels + 1 if self._geometry.mode in ("cache-aware", "cached") else 1
-        while self._heard - self._next >= least * HOP:
+        while self._received - self._next_start >= least * HOP:
             yield self._window()
 
     def _window(self) -> Window:
         if len(self._packets) > 1:
             self._packets = [np.concatenate(self._packets)]
-        start = max(self._next - self._behind, 0)
-        self._packets, self._kept_from = [self._packets[0][start - self._kept_from :]], start
-        before = self._next - start
-        samples = self._packets[0][: int(min(before + self._ahead, self._heard))]
+        start = max(self._next_start - self._behind, 0)
+        self._packets = [self._packets[0][start - self._kept_from :]]
+        self._kept_from = start
+        before = self._next_start - start
+        samples = self._packets[0][: int(min(before + self._ahead, self._received))]
         features = log_mel(samples, self._model.mels, self._model.normalize and not self._geometry.has_caches)
-        if self._geometry.mode == "offline":  # one window holds it all; `pieces.py` cuts what is too long for that
-            self._next = self._heard
+        if self._geometry.mode == "offline":  # One window holds the whole clip. `pieces.py` cuts longer recordings.
+            self._next_start = self._received
             return Window(features, features.shape[1])
-        self._next += self._geometry.step * FRAME
-        if self._geometry.mode == "buffered":  # it grows until it has its left context, and is normalised on its own
+        self._next_start += self._geometry.step * FRAME
+        # The window grows until it has its left context, and is normalised on its own.
+        if self._geometry.mode == "buffered":
             first = before // FRAME
             return Window(
                 _padded(features, features.shape[1] + 1), features.shape[1], first, first + self._geometry.chunk

@@ -1,1 +1,1 @@
-"""Reading audio files and NeMo manifests, and scoring transcripts."""
+"""Read audio files and NeMo manifests, and score transcripts."""

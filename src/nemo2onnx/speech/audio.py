@@ -1,4 +1,4 @@
-"""Audio files to and from the mono 16 kHz samples that the models take. A file is heard as a player would play it."""
+"""Read and write audio files as the mono 16 kHz samples that the models take. Files are read as a player plays them."""
 
 import shutil
 import tempfile
@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeAlias, cast
 
 import av
 import numpy as np
@@ -24,27 +24,29 @@ from nemo2onnx.speech.samples import SAMPLE_RATE as SAMPLE_RATE
 from nemo2onnx.speech.samples import Resampler
 from nemo2onnx.speech.track import Block, Track
 
-type Source = Path | IO[bytes]
-# Manifests round durations, at worst to a tenth of a second. A span that ends this near the file's end means the end.
+Source: TypeAlias = Path | IO[bytes]
+# Manifests round durations, at worst to a tenth of a second. A span that ends this near the file's end runs to it.
 ROUNDING_SECONDS = 0.051
-SAFE_OPTIONS = {"protocol_whitelist": "none"}  # a playlist in disguise must not make FFmpeg open files or addresses
+SAFE_OPTIONS = {"protocol_whitelist": "none"}  # A playlist in disguise must not make FFmpeg open files or addresses.
 
 
 def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> Floats:
-    """From `offset` seconds on, for `duration` seconds or up to the end of the file."""
+    """Return the samples from `offset` seconds on, for `duration` seconds or up to the end of the file."""
     with closing(stream_audio(path, offset)) as packets:
         return np.concatenate(list(span(packets, duration)))
 
 
 def span(packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDING_SECONDS) -> Iterator[Floats]:
-    """The first `seconds` of `packets`, or all of them if no more than `slack` seconds follow."""
+    """Yield the first `seconds` of `packets`, or all of them if no more than `slack` seconds follow."""
     if seconds is None:
         yield from packets
         return
-    left, beyond = round(seconds * SAMPLE_RATE), np.zeros(0, np.float32)
+    remaining = round(seconds * SAMPLE_RATE)
+    beyond = np.zeros(0, np.float32)
     for packet in packets:
-        yield packet[:left]
-        left, beyond = max(0, left - len(packet)), np.concatenate([beyond, packet[left:]])
+        yield packet[:remaining]
+        beyond = np.concatenate([beyond, packet[remaining:]])
+        remaining = max(0, remaining - len(packet))
         if len(beyond) > slack * SAMPLE_RATE:
             return
     yield beyond
@@ -53,8 +55,9 @@ def span(packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDI
 def stream_audio(
     source: Source, offset: float = 0.0, channel: int | None = None, track: int | None = None, report: Report = warn
 ) -> Generator[Floats]:
-    """The recording in small packets, whatever its length. Without a `channel`, they are all mixed."""
-    name, count = name_of(source), 0
+    """Yield a recording of any length in small packets. Without a `channel`, all channels are mixed."""
+    name = name_of(source)
+    count = 0
     with _opened(source, track, offset, report) as opened:
         skip = round((offset - opened.position) * SAMPLE_RATE)
         for packet in _mono(opened.blocks(), channel, name):
@@ -66,7 +69,7 @@ def stream_audio(
 
 
 def each_channel(source: Source, track: int | None = None, report: Report = warn) -> Iterator[Iterator[Floats]]:
-    """What `stream_audio` gives for each channel. Read each to its end before taking the next."""
+    """Yield an iterator over the packets of each channel. Read each to its end before taking the next."""
     with ExitStack() as stack:
         source = file if _is_seekable(file := _file(source, stack)) else _copy(file, stack)
         with _opened(source, track, 0, _ignore) as opened:
@@ -81,15 +84,16 @@ def name_of(source: Source) -> str:
 
 
 def _ignore(fault: AudioFault) -> None:
-    """For a pass over a file whose faults another pass reports."""
+    """Drop a fault that another pass over the same file reports."""
 
 
 @contextmanager
 def _opened(source: Source, number: int | None, offset: float, report: Report) -> Iterator[Track]:
+    """Open a track, seek to a place before `offset`, and report the file's faults afterwards."""
     name = name_of(source)
     with ExitStack() as stack:
         file = _file(source, stack)
-        if not _is_seekable(file):  # a pipe, or a file that is to be heard from where it stands
+        if not _is_seekable(file):  # It is a pipe, or a file that must be read from its current position.
             pipe = Pipe(file)
             file = cast(IO[bytes], pipe)
             file = _copy(file, stack) if pipe.needs_seeking or not pipe.head or offset else file
@@ -113,7 +117,7 @@ def _opened(source: Source, number: int | None, offset: float, report: Report) -
             raise UserError(f"Cannot decode {name}: {error.strerror}. It is damaged, or not audio.") from error
         if length == "long":
             report(AudioFault(f"{name} is longer than its header says. All of it was heard."))
-        with suppress(GeneratorExit):  # the reader has all that it wants, and is still told of damage in that
+        with suppress(GeneratorExit):  # A reader that stops early is still told of damage in what it read.
             yield opened
         for fault in opened.faults(is_cut=length == "short"):
             report(fault)
@@ -124,7 +128,7 @@ def _file(source: Source, stack: ExitStack) -> IO[bytes]:
         return source
     try:
         return stack.enter_context(source.open("rb"))
-    except (OSError, ValueError) as error:  # the second is for a name that no file can have
+    except (OSError, ValueError) as error:  # A ValueError means a name that no file can have.
         raise UserError(f"Cannot read {source}: {getattr(error, 'strerror', error)}. Check its path.") from error
 
 
@@ -140,11 +144,12 @@ def _copy(file: IO[bytes], stack: ExitStack) -> IO[bytes]:
 
 
 def _mono(blocks: Iterable[Block], channel: int | None, name: str) -> Iterator[Floats]:
-    for (rate, count), alike in groupby(blocks, lambda block: (block.rate, block.samples.shape[1])):
+    for (rate, count), group in groupby(blocks, lambda block: (block.rate, block.samples.shape[1])):
         if channel is not None and channel not in range(count):
             raise UserError(f"{name} has no channel {channel}. It has {count}, counted from 0.")
-        mix, resampler = Mixer(rate, count), Resampler(rate)
-        for block in alike:
+        mix = Mixer(rate, count)
+        resampler = Resampler(rate)
+        for block in group:
             yield resampler.push(mix(block.samples) if channel is None else block.samples[:, channel])
         yield resampler.finish()
 

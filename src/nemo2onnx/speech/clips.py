@@ -27,7 +27,7 @@ class Clip:
 
 
 def join_clips(name: str, clips: list[Clip], pauses: Iterable[float]) -> Clip:
-    """One after another, each followed by the next of `pauses`, which are seconds of silence and repeat."""
+    """Join clips into one, with a silence after each. `pauses` gives the silences in seconds, and repeats."""
     parts = [np.pad(clip.samples, (0, round(pause * SAMPLE_RATE))) for clip, pause in zip(clips, cycle(pauses))]
     text = " ".join(clip.text for clip in clips)
     return Clip(name, np.concatenate(parts), text, clips[0].language, any(clip.model_labelled for clip in clips))

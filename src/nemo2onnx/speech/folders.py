@@ -1,4 +1,4 @@
-"""The recordings in a folder."""
+"""Find the recordings in a folder."""
 
 import os
 from collections import Counter
@@ -16,16 +16,16 @@ SUFFIXES = frozenset(
 def recordings_in(
     root: Path, ignored: Counter[str], is_left_out: Callable[[Path], bool] = lambda folder: False
 ) -> Iterator[Path]:
-    """In order of name, at any depth, without hidden files. A subfolder that is closed stands for its files.
+    """Yield the recordings under `root` in order of name, without hidden files.
 
-    `ignored` counts the other files by their suffix.
+    An unreadable subfolder is yielded in place of its files. `ignored` counts the other files by their suffix.
     """
 
-    def files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    def files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         try:
             if folder != root and is_left_out(folder):
                 return
-            (folder / "..").stat()  # fails in a folder that can be listed but not entered
+            (folder / "..").stat()  # This fails in a folder that can be listed but not entered.
             names = sorted(os.listdir(folder))  # noqa: PTH208, as names take less memory than paths
         except OSError as error:
             if folder == root:
@@ -36,9 +36,9 @@ def recordings_in(
             path = folder / name
             if name.startswith("."):
                 continue
-            if path.is_dir():
-                if path.resolve() not in above:
-                    yield from files(path, above | {path.resolve()})
+            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir may raise before Python 3.14)
+                if path.resolve() not in ancestors:
+                    yield from files(path, ancestors | {path.resolve()})
             elif path.suffix[1:].lower() in SUFFIXES:
                 yield path
             else:

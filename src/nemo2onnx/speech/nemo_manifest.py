@@ -5,36 +5,36 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import expand_home, write_text
 from nemo2onnx.speech.row import Row as Row
 
-type Fields = dict[str, Any]
-type OnBadRow = Callable[["BadRow"], object]
-SKIP = "_skipme"  # why a row is rejected, as in Granary and NeMo; empty if it is not
+Fields: TypeAlias = dict[str, Any]
+OnBadRow: TypeAlias = Callable[["BadRow"], object]
+SKIP = "_skipme"  # As in Granary and NeMo, this key says why a row is rejected. It is empty otherwise.
 MODEL_LABELLED = "model_labelled"
-# Each in the order that NeMo tries them.
+# These keys are in the order that NeMo tries them.
 AUDIO_KEYS = ("audio_filename", "audio_filepath", "video_filename", "video_filepath")
 TEXT_KEYS = ("text", "text_filepath", "normalized_text")
 LANGUAGE_KEYS = ("lang", "source_lang", "target_lang")
-CHANNEL_KEYS = ("channel_selector", "channel")
 MOST_SECONDS = 10**7
 MOST_TEXT_BYTES = 16 << 20
-_WHOLE_FILE = (0, 100_000)  # the durations that NeMo writes when it does not know one
-_LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}[-_][A-Z]{2})>")  # Nemotron learns to write one after each sentence
+_WHOLE_FILE = (0, 100_000)  # NeMo writes these durations when it does not know the real one.
+_LANGUAGE_TAG = re.compile(r"<([a-z]{2,3}[-_][A-Z]{2})>")  # Nemotron learns to write one after each sentence.
 _EXAMPLE = 'Each line should look like {"audio_filepath": "clip.wav", "text": "hello there"}.'
 
 
 class BadRow(UserError):
     def __init__(self, manifest: Path, line: int, cause: str) -> None:
         super().__init__(f"{manifest}, line {line}: {cause}")
-        self.line, self.cause = line, cause
+        self.line = line
+        self.cause = cause
 
 
 def read_manifest(path: Path, on_bad_row: OnBadRow | None = None) -> list[Row]:
-    """The rows that are not marked to be skipped, with absolute audio paths. The audio files are not opened."""
+    """Return the rows that are not marked to be skipped, with absolute audio paths. No audio file is opened."""
     if rows := [row for row, fields in stream_manifest(path, True, on_bad_row) if not fields.get(SKIP)]:
         # A recording's first excerpt often goes without its offset of 0.
         divided = {row.path for row in rows if row.offset}
@@ -45,8 +45,8 @@ def read_manifest(path: Path, on_bad_row: OnBadRow | None = None) -> list[Row]:
 def stream_manifest(
     path: Path, needs_text: bool = True, on_bad_row: OnBadRow | None = None
 ) -> Iterator[tuple[Row, Fields]]:
-    """Every row, with all that its line says. With `on_bad_row`, an odd one ends nothing unless they all are."""
-    waiting: list[BadRow] | None = []  # the odd rows before the first good one: the file may be no manifest
+    """Yield each row with all the fields of its line. With `on_bad_row`, bad rows are fatal only if all are bad."""
+    waiting: list[BadRow] | None = []  # Bad rows are held back until a good one shows that the file is a manifest.
     for number, line in _lines(path):
         try:
             parsed = _parse_row(line, number, path.absolute().parent, needs_text)
@@ -66,12 +66,12 @@ def stream_manifest(
 
 
 def manifest_line(fields: Fields) -> bytes:
-    """A file name that is not UTF-8 becomes a JSON escape, which reads back as the same name."""
+    """Encode `fields` as a line of JSON. A file name that is not UTF-8 is escaped, and reads back unchanged."""
     return json.dumps(fields, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
-    """With absolute paths, and each row on its own line again if they are in order."""
+    """Write the rows with absolute paths. If they are in order, each keeps its line number."""
     lines: list[bytes] = []
     for row in rows:
         fields = {"audio_filepath": str(row.path), "text": row.text, "duration": row.duration, "lang": row.language}
@@ -82,7 +82,7 @@ def write_manifest(path: Path, rows: Iterable[Row]) -> None:
 
 
 def audio_name(fields: Fields) -> str:
-    """The recording's path as the row gives it."""
+    """Return the recording's path as the row gives it."""
     key = next((key for key in AUDIO_KEYS if fields.get(key) is not None), "audio_filepath")
     if not _string(fields, key).strip():
         raise ValueError(f'"{key}" is empty')
@@ -110,7 +110,8 @@ def _parse_row(line: str, number: int, folder: Path, needs_text: bool) -> tuple[
         raise ValueError("not a JSON object")
     path = _located(audio_name(fields), folder)
     text = _text(fields, folder, needs_text and not fields.get(SKIP))
-    tags, duration = _LANGUAGE_TAG.findall(text), _seconds(fields, "duration")
+    tags = _LANGUAGE_TAG.findall(text)
+    duration = _seconds(fields, "duration")
     languages = [_string(fields, key).strip() for key in LANGUAGE_KEYS if fields.get(key)] + tags[-1:]
     row = Row(
         path=path,
@@ -128,8 +129,9 @@ def _parse_row(line: str, number: int, folder: Path, needs_text: bool) -> tuple[
 
 
 def _located(name: str, folder: Path) -> Path:
-    """NeMo's rule: beside the manifest if it is there, and otherwise from the current folder."""
-    beside, here = folder / expand_home(name), expand_home(name).absolute()
+    """Find a file as NeMo does: beside the manifest if it is there, and otherwise from the current folder."""
+    beside = folder / expand_home(name)
+    here = expand_home(name).absolute()
     return here if not beside.exists() and here.exists() else beside
 
 

@@ -14,7 +14,7 @@ from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.samples import SAMPLE_RATE
 from nemo2onnx.speech.track import NOTICEABLE_SECONDS
 
-WHOLE_FILE_SLACK_SECONDS = 1  # a whole file's duration may have been cut down to whole seconds
+WHOLE_FILE_SLACK_SECONDS = 1  # A whole file's duration may have been rounded down to whole seconds.
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,19 @@ class Row:
     path: Path
     text: str
     offset: float
-    duration: float | None  # None: to the end of the file.
+    duration: float | None  # None means up to the end of the file.
     line: int
     language: str = ""
-    model_labelled: bool = False  # a model wrote `text`, so it is not the truth
-    channel: int | None = None  # None: all of them, mixed
-    track: int | None = None  # None: the default one
-    is_excerpt: bool = field(default=False, compare=False)  # it gives an offset, so the file may well go on
+    model_labelled: bool = False  # If set, a model wrote `text`, so it may be wrong.
+    channel: int | None = None  # None means a mix of all channels.
+    track: int | None = None  # None means the default track.
+    is_excerpt: bool = field(default=False, compare=False)  # The row gives an offset, so the file may go on.
 
     def samples(self, report: Report = warn) -> Floats:
         return np.concatenate(list(self.packets(report)))
 
     def packets(self, report: Report = warn) -> Iterator[Floats]:
-        """`report` is told of damage, and of a duration that the file does not bear out."""
+        """Yield the row's audio. `report` is called for damage, and for a duration that does not match the file."""
         is_whole = not self.is_excerpt and not self.offset
         heard = decoded = 0
 
@@ -54,7 +54,8 @@ class Row:
             return
         if self.duration * SAMPLE_RATE < 1:
             raise UserError(f"A duration of {self.duration:g} s holds no sample of {self.path}.")
-        end, stated = self.offset + heard / SAMPLE_RATE, self.offset + self.duration
+        end = self.offset + heard / SAMPLE_RATE
+        stated = self.offset + self.duration
         if stated - end > NOTICEABLE_SECONDS:
             report(AudioFault(f"{self.path} ends at {end:.1f} s, but its row goes on to {stated:.1f} s.", True))
         elif is_whole and decoded > heard:

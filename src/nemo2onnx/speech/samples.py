@@ -1,4 +1,4 @@
-"""The samples that the models take: one channel of floats from -1 to 1, at 16 kHz."""
+"""Convert samples to what the models take: one channel of floats from -1 to 1, at 16 kHz."""
 
 import numpy as np
 import soxr
@@ -9,15 +9,15 @@ from nemo2onnx.core.errors import UserError
 
 SAMPLE_RATE = 16000
 PCM_SCALE = 32768
-LOUDEST = 32  # 30 dB over full scale. Float recorders and lossy decoders pass 1, but not this.
+LOUDEST = 32  # This is 30 dB over full scale. Float recorders and lossy decoders pass 1, but not this.
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 
 
 def as_floats(samples: ArrayLike) -> Floats:
-    """Always a copy, because audio drivers reuse their buffers."""
+    """Check the samples and return them as floats. The result is a copy, because audio drivers reuse their buffers."""
     try:
         given = np.asarray(samples)
-    except (ValueError, TypeError, RuntimeError) as error:  # uneven rows, or a tensor that is not on the CPU
+    except (ValueError, TypeError, RuntimeError) as error:  # The rows are uneven, or it is a tensor on a GPU.
         raise UserError("Samples must be one row of numbers. Give their rate apart, as sample_rate=.") from error
     if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
         raise UserError(f"Samples must be one row of finite floats or of int16, not {given.dtype}{given.shape}.")
@@ -29,7 +29,7 @@ def as_floats(samples: ArrayLike) -> Floats:
 
 
 def flaw_of(samples: Floats) -> str | None:
-    """Why floats cannot be sound, to follow the word "samples"."""
+    """Return why these floats cannot be sound, as words that follow "samples", or None if they can."""
     peak = np.abs(samples).max(initial=0)
     if not np.isfinite(peak):
         return "are NaN or infinite"
@@ -39,7 +39,7 @@ def flaw_of(samples: Floats) -> str | None:
 
 
 class Resampler:
-    """From `rate` to `SAMPLE_RATE`, a packet at a time."""
+    """Resamples from `rate` to `SAMPLE_RATE`, a packet at a time."""
 
     def __init__(self, rate: float) -> None:
         if not isinstance(rate, int | float | np.number) or not LOWEST_RATE <= float(rate) <= HIGHEST_RATE:

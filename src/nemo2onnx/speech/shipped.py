@@ -8,5 +8,5 @@ SHIPPED = Path(__file__).parent / "data"
 
 
 def foreign_rows() -> list[Row]:
-    """The shipped clips in languages other than English."""
+    """Return the shipped clips in languages other than English."""
     return read_manifest(SHIPPED / "multilingual.jsonl")

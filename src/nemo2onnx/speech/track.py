@@ -1,4 +1,4 @@
-"""One audio track of a file, decoded on the file's clock."""
+"""Decode one audio track of a file, and keep to the file's clock."""
 
 import re
 from collections.abc import Iterator
@@ -12,28 +12,31 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.faults import AudioFault
 from nemo2onnx.speech.samples import HIGHEST_RATE, LOWEST_RATE, flaw_of
 
-RUN_UP_SECONDS = 1  # a lossy decoder needs what comes just before the place that it seeks to
-JITTER_SECONDS = 0.1  # timestamps are rounded, and some containers stamp only every few packets
+RUN_UP_SECONDS = 1  # After a seek, a lossy decoder needs the audio just before the wanted place.
+JITTER_SECONDS = 0.1  # Timestamps are rounded, and some containers stamp only every few packets.
 LATE_START_SECONDS = 0.01
-NOTICEABLE_SECONDS = 0.5  # of missing audio: enough for a word
-# A longer leap is a clock that was set anew, not a silence. Broadcast formats may do that at any time.
-LONGEST_GAP_SECONDS, LONGEST_BROADCAST_GAP_SECONDS = 3600, 60
+NOTICEABLE_SECONDS = 0.5  # This much missing audio is enough to lose a word.
+# A longer gap means that the clock was reset, and is not silence. Broadcast formats may reset it at any time.
+LONGEST_GAP_SECONDS = 3600
+LONGEST_BROADCAST_GAP_SECONDS = 60
 MOST_SILENCE_SECONDS = 24 * 3600
-# Elsewhere FFmpeg guesses the length from the bit rate, or reads it off the file's end.
+# In other formats, FFmpeg guesses the length from the bit rate, or reads it off the file's end.
 _STATE_THEIR_LENGTH = frozenset("aiff ape asf au flac flv matroska mov nistsphere wv".split())  # noqa: SIM905
-_HAVE_NO_GAPS = ("flac", "ogg")  # so a gap is a stretch that failed its checksum
+_HAVE_NO_GAPS = ("flac", "ogg")  # In these formats, a gap is a stretch that failed its checksum.
 
 
 @dataclass(frozen=True)
 class Block:
-    samples: Floats  # a column for each channel
+    samples: Floats  # It has a column for each channel.
     rate: int
 
 
 class Track:
     def __init__(self, container: av.container.InputContainer, name: str, number: int | None) -> None:
-        """Without a `number`, it is the track that a player would choose."""
-        self._container, self._name, tracks = container, name, container.streams.audio
+        """Open the track `number`, or the one that a player would choose if it is None."""
+        self._container = container
+        self._name = name
+        tracks = container.streams.audio
         if not tracks:
             raise UserError(f"{name} has no audio track.")
         if number is not None and number not in range(len(tracks)):
@@ -45,9 +48,12 @@ class Track:
         self._format = container.format.name.partition(",")[0]
         self._origin = (container.start_time or 0) / av.time_base
         self._frames = self._decode()
-        self._ahead: list[tuple[av.AudioFrame, Floats]] = []
-        self.position = 0.0  # in seconds, of the next block
-        self._bad_packets, self._first_bad, self._lost_seconds, self._silence = 0, 0.0, 0.0, 0.0
+        self._read_ahead: list[tuple[av.AudioFrame, Floats]] = []
+        self.position = 0.0  # The next block starts at this time, in seconds.
+        self._bad_packets = 0
+        self._first_bad_time = 0.0
+        self._lost_seconds = 0.0
+        self._silent_seconds = 0.0
         self._is_at_end = self._is_broken_off = False
 
     @property
@@ -55,26 +61,28 @@ class Track:
         return self._stream.cctx.channels
 
     def seek(self, seconds: float) -> bool:
-        """Go to some place before `seconds`. After False, the place is unknown and the file must be opened again."""
+        """Move to some place before `seconds`, and return whether that worked. If not, the file must be reopened."""
         if seconds <= RUN_UP_SECONDS:
             return True
         try:
             place = (self._origin + seconds - RUN_UP_SECONDS) / float(self._stream.time_base or 1)
             self._container.seek(int(place), stream=self._stream)
-            self._ahead = [next(self._frames)]
-        except av.FFmpegError, StopIteration, OverflowError:
+            self._read_ahead = [next(self._frames)]
+        except (av.FFmpegError, StopIteration, OverflowError):
             return False
-        if (time := self._ahead[0][0].time) is None:
+        if (time := self._read_ahead[0][0].time) is None:
             return False
-        self.position, self._bad_packets, self._lost_seconds = time - self._origin, 0, 0.0
+        self.position = time - self._origin
+        self._bad_packets = 0
+        self._lost_seconds = 0.0
         # A demuxer that has lost its place counts from zero again.
         return 0 < self.position <= seconds - RUN_UP_SECONDS / 2
 
     def blocks(self) -> Iterator[Block]:
-        """With silence for a late start and for each gap. Sound is never dropped, even where its times overlap."""
+        """Yield the audio, with silence for a late start and for each gap. Sound whose times overlap is all kept."""
         is_broadcast = self._container.format.flags & av.format.Flags.ts_discont.value
         longest_gap = LONGEST_BROADCAST_GAP_SECONDS if is_broadcast else LONGEST_GAP_SECONDS
-        for frames in (self._ahead, self._frames):
+        for frames in (self._read_ahead, self._frames):
             for frame, samples in frames:
                 gap = 0 if frame.time is None else frame.time - self._origin - self.position
                 if not -RUN_UP_SECONDS < gap < longest_gap:
@@ -86,10 +94,10 @@ class Track:
         self._is_at_end = True
 
     def faults(self, is_cut: bool) -> Iterator[AudioFault]:
-        """Of what has been decoded. `is_cut` is what the file's own structure says."""
+        """Yield the faults in what has been decoded. `is_cut` says that the file is shorter than its header states."""
         if self._bad_packets:
-            place = f"at {self._first_bad:.1f} s" + (f" and {self._bad_packets - 1} more" * (self._bad_packets > 1))
-            message = f"{self._name} has a damaged packet {place}. The rest was heard."
+            others = f" and {self._bad_packets - 1} more" if self._bad_packets > 1 else ""
+            message = f"{self._name} has a damaged packet at {self._first_bad_time:.1f} s{others}. The rest was heard."
             yield AudioFault(message, self._lost_seconds > NOTICEABLE_SECONDS)
         stated = self._stated_end()
         is_early = stated is not None and stated - self.position > NOTICEABLE_SECONDS
@@ -98,7 +106,8 @@ class Track:
             yield AudioFault(f"{self._name} is cut short: it ends after {self.position:.1f} s{of}.", True)
 
     def _decode(self) -> Iterator[tuple[av.AudioFrame, Floats]]:
-        form, to_floats = None, av.AudioResampler("flt")
+        form = None
+        to_floats = av.AudioResampler("flt")
         for frame in self._undamaged_frames():
             # A recording that was joined from several may change its format midway.
             if form != (form := (frame.sample_rate, frame.format.name, frame.layout.name)):
@@ -125,13 +134,13 @@ class Track:
             self._is_broken_off = True
 
     def _note_damage(self, seconds: float) -> None:
-        self._first_bad = self._first_bad if self._bad_packets else self.position
+        self._first_bad_time = self._first_bad_time if self._bad_packets else self.position
         self._bad_packets += 1
         self._lost_seconds += seconds
 
     def _silence_of(self, seconds: float, rate: int, channels: int) -> Iterator[Block]:
-        self._silence += seconds
-        if self._silence > MOST_SILENCE_SECONDS:
+        self._silent_seconds += seconds
+        if self._silent_seconds > MOST_SILENCE_SECONDS:
             raise UserError(f"{self._name} has more than {MOST_SILENCE_SECONDS // 3600} hours of gaps in its audio.")
         if self._format in _HAVE_NO_GAPS and self.position:
             self._note_damage(seconds)
@@ -141,13 +150,15 @@ class Track:
             yield Block(np.zeros((min(rate, count - start), channels), np.float32), rate)
 
     def _stated_end(self) -> float | None:
-        stream, container = self._stream, self._container
-        has_frame_count = self._format == "mp3" and stream.start_time  # both come from the encoder's own header
+        stream = self._stream
+        container = self._container
+        has_frame_count = self._format == "mp3" and stream.start_time  # Both come from the encoder's own header.
         if self._format not in _STATE_THEIR_LENGTH and not has_frame_count:
             return None
-        if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # in Matroska
+        # Matroska states it in a tag.
+        if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
             return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - self._origin
-        # The file's own length, which ASF gives for each stream, may be that of a longer picture.
+        # These formats state the whole file's length, which may be that of a longer video track.
         if len(container.streams) > 1 and self._format in ("asf", "flv", "matroska"):
             return None
         if stream.duration and stream.time_base:

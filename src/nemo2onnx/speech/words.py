@@ -1,4 +1,4 @@
-"""Comparing transcripts word by word, or character by character."""
+"""Compare transcripts word by word, or character by character."""
 
 import re
 import unicodedata
@@ -15,16 +15,17 @@ UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tibetan}\p{Han
 # Korean has spaces, but writers differ on where they go, so it is scored by the character too.
 _BY_CHARACTER = regex.compile(rf"({UNSPACED.pattern}|\p{{Hangul}})")
 _SCRIPTS_BY_CHARACTER = {"Thai", "Laoo", "Mymr", "Khmr", "Tibt", "Hani", "Hans", "Hant", "Jpan", "Kore", "Hang"}
-# What a transcript that names no language is scored as, unless it looks English.
-_OTHER, _OTHER_BY_CHARACTER = "other", "other, by character"
+# A transcript that names no language is scored as one of these, unless it looks English.
+_OTHER = "other"
+_OTHER_BY_CHARACTER = "other, by character"
 
-# The marks of unknown letters go with these, so that one spoils its word and does not split it into two.
+# The marks of unknown letters are removed too, so that one spoils its word and does not split it in two.
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u2047\ufffd]")
-# Arabic's vowels and its stretching stroke, Hebrew's points, and the stress that Cyrillic dictionaries show.
+# These are Arabic's vowels and stretching stroke, Hebrew's points, and the stress marks of Cyrillic.
 _OPTIONAL_MARKS = regex.compile(r"\u0640|(?<=[\p{scx=Arabic}\p{Hebrew}]\p{Mn}*)\p{Mn}|(?<=\p{Cyrillic})[\u0300\u0301]")
 _DOTLESS_I = {"I": "\u0131"}
 _NO_YO = {"\u0401": "\u0435", "\u0451": "\u0435"}
-# Letters that a language's writers use for one another, or whose case it pairs in its own way.
+# A language's writers use these letters for one another, or pair their cases in their own way.
 _SAME_LETTERS = {
     "tr": _DOTLESS_I,
     "az": _DOTLESS_I,
@@ -45,10 +46,10 @@ def _english() -> Callable[[str], str]:
 
 
 def scoring_language(expected: str, language: str) -> str:
-    """Where none is given, the transcript's letters decide. Plain ASCII ones are taken for English."""
+    """Return the language to score in. If none is given, the letters decide, and plain ASCII is taken for English."""
     if language in (_OTHER, _OTHER_BY_CHARACTER) or is_language(language):
         return language
-    letters = "".join(filter(str.isalpha, _plain(expected)))
+    letters = "".join(filter(str.isalpha, _normalized(expected)))
     if letters.isascii():
         return "en"
     # Each such character is about a syllable, and so weighs as two or three letters do.
@@ -56,7 +57,7 @@ def scoring_language(expected: str, language: str) -> str:
 
 
 def metric(language: str, expected: str = "") -> Literal["WER", "CER"]:
-    """Whether `words` gives words or characters. The transcript decides where the language is `auto`."""
+    """Return whether the language is scored by words or by characters. For `auto`, the transcript decides."""
     language = scoring_language(expected, language)
     if language in (_OTHER, _OTHER_BY_CHARACTER):
         return "WER" if language == _OTHER else "CER"
@@ -64,10 +65,13 @@ def metric(language: str, expected: str = "") -> Literal["WER", "CER"]:
 
 
 def words(text: str, language: str = AUTO) -> list[str]:
-    """No case and no punctuation. English also gets Whisper's one spelling for numbers, titles and contractions."""
+    """Split `text` into the units that are scored, without case or punctuation.
+
+    English also gets Whisper's standard spelling of numbers, titles and contractions.
+    """
     language = scoring_language(text, language)
     code = language_code(language) if is_language(language) else language
-    text = _plain(text, code)
+    text = _normalized(text, code)
     if code == "en":
         return _english()(text).split()
     found = without_punctuation(text).split()
@@ -75,18 +79,18 @@ def words(text: str, language: str = AUTO) -> list[str]:
 
 
 def plain_words(text: str) -> list[str]:
-    """For text in any mix of languages: words, and single characters in the scripts that are scored so."""
-    found: list[str] = _BY_CHARACTER.sub(r" \1 ", without_punctuation(_plain(text, _OTHER))).split()
+    """Split text in any mix of languages into words, or into characters in the scripts that are scored so."""
+    found: list[str] = _BY_CHARACTER.sub(r" \1 ", without_punctuation(_normalized(text, _OTHER))).split()
     return found
 
 
 def without_punctuation(text: str, replacement: str = " ") -> str:
-    """Whisper's general normaliser would also drop combining marks, and with them the vowels of Indic scripts."""
+    """Replace punctuation and symbols. Whisper's general normaliser would also drop the vowels of Indic scripts."""
     return "".join(replacement if unicodedata.category(char)[0] in "PS" else char for char in text)
 
 
-def _plain(text: str, code: str = "") -> str:
-    """One spelling for all that reads the same."""
+def _normalized(text: str, code: str = "") -> str:
+    """Return `text` in lower case, with one spelling for all characters that read the same."""
     text = unicodedata.normalize("NFKC", re.sub("[\x00-\x1f\x7f-\x9f]", " ", _INVISIBLE.sub("", text)))
     text = text.translate(str.maketrans(_SAME_IN_ANY_LANGUAGE | _SAME_LETTERS.get(code, {})))
     # Python's own lower() leaves İ as an i with a second dot, and so do the corpora that were made with it.

@@ -17,13 +17,13 @@ from nemo2onnx.runtime.manifest import MANIFEST, Manifest
 from nemo2onnx.runtime.unpacking import freshly_unpacked
 from nemo2onnx.speech.words import word_errors, words
 
-# The gates' widest default. Not the manifest's own limits: an archive does not get to set its test.
+# This is the gates' widest default. The manifest's limits are not used, as an archive must not set its own test.
 SAMPLE_BUDGET = WordBudget(share=0.15, floor=3)
 NAMES_SHOWN = 3
 
 
 def verify(archive: Path) -> list[str]:
-    """Return a sentence on each check that it passed. The first that it fails is a `UserError`."""
+    """Check an archive, and return a sentence about each check. The first failure raises a `UserError`."""
     findings = [_check_sum(archive)] if archive.is_file() else []
     with freshly_unpacked(archive, cache_folder()) as folder:
         present = _plain_files(folder, archive)
@@ -36,8 +36,9 @@ def verify(archive: Path) -> list[str]:
 
 
 def _check_sum(archive: Path) -> str:
-    """The manifest cannot vouch for itself."""
-    sha256, listed = sha256_of(archive), read_sums(archive.with_name(SUMS)).get(archive.name)
+    """Compare the archive with the SHA256SUMS beside it, because its manifest cannot vouch for itself."""
+    sha256 = sha256_of(archive)
+    listed = read_sums(archive.with_name(SUMS)).get(archive.name)
     if listed is None:
         return f"SHA-256 {sha256}. No {SUMS} beside it lists it: compare that with its publisher's."
     if listed != sha256:
@@ -54,13 +55,14 @@ def _plain_files(folder: Path, archive: Path) -> dict[str, Path]:
 
 
 def _check_files(present: dict[str, Path], manifest: Manifest, archive: Path) -> str:
-    listed, needed = manifest.files, {*manifest.graphs.values(), manifest.tokens, manifest.sample.file}
+    listed = manifest.files
+    needed = {*manifest.graphs.values(), manifest.tokens, manifest.sample.file}
     problems = {
         "changed": [name for name in present if name in listed and sha256_of(present[name]) != listed[name]],
         "missing": sorted((needed | listed.keys()) - present.keys()),
         "not listed": [name for name in present if name not in listed],
     }
-    if found := [f"{problem}: {_some(names)}" for problem, names in problems.items() if names]:
+    if found := [f"{problem}: {_first_names(names)}" for problem, names in problems.items() if names]:
         raise UserError(f"{archive} does not match its manifest ({'; '.join(found)}). Download it again.")
     return f"Its {len(listed)} files match the manifest."
 
@@ -70,27 +72,29 @@ def _check_gates(manifest: Manifest, archive: Path) -> str:
     failed = [name for name, verdict in verdicts.items() if verdict not in ("passed", "not applicable")]
     passed = list(verdicts.values()).count("passed")
     if failed or not passed:
-        raise UserError(f"{archive} did not pass its gates: {_some(failed) or 'it lists none'}.")
+        raise UserError(f"{archive} did not pass its gates: {_first_names(failed) or 'it lists none'}.")
     return f"It records {passed} gates as passed."
 
 
 def _check_sample(folder: Path, manifest: Manifest, archive: Path) -> str:
-    model, sample = Model(folder), manifest.sample
+    model = Model(folder)
+    sample = manifest.sample
     language = sample.language if model.bundle.model.prompts else AUTO
     text = model.transcribe(folder / sample.file, language).text
     if sample.heard is None:
         return "Its sample runs. A twin has random weights, so its text is not compared."
     expected = sample.heard
-    # A real model may well mishear a synthetic sample in float, and what it then writes is down to chance.
-    known = word_errors(sample.text, expected, sample.language) <= SAMPLE_BUDGET.allowed(len(words(sample.text)))
-    if manifest.source.kind == "real" and not known:
+    # A real model may mishear a synthetic sample even in float. Its text then depends on chance.
+    nemo_errors = word_errors(sample.text, expected, sample.language)
+    if manifest.source.kind == "real" and nemo_errors > SAMPLE_BUDGET.allowed(len(words(sample.text))):
         return f"Its sample runs, and gives {text!r}. NeMo mishears it too, so its text is not compared."
-    count, errors = len(words(expected, sample.language)), word_errors(expected, text, sample.language)
+    count = len(words(expected, sample.language))
+    errors = word_errors(expected, text, sample.language)
     if errors > SAMPLE_BUDGET.allowed(count) or (count and not text):
         raise UserError(f"{archive} mishears its sample: {text!r}\nExpected: {expected!r}")
     return f"Its sample gives {text!r}: {errors} word errors in {count}."
 
 
-def _some(names: list[str]) -> str:
+def _first_names(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(map(repr, names[:NAMES_SHOWN])) + more
