@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from hub_access import unless_refused
 from huggingface_hub import constants
 
 from nemo2onnx.core.errors import UserError
@@ -281,12 +282,41 @@ def test_endpoint_and_saved_login_come_from_the_environment(server, tmp_path):
     assert (request.path, request.headers["Authorization"]) == ("/acme/asr/resolve/abc/model.nemo", "Bearer hf_saved")
 
 
+def outcome(download):
+    """Return "skipped" or "failed". A skip is caught here, because it would otherwise skip the test that checks it."""
+    with pytest.raises((UserError, pytest.skip.Exception)) as caught:
+        unless_refused(download, "the model")
+    return "failed" if isinstance(caught.value, UserError) else "skipped"
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        *(pytest.param((status, {}), "skipped", id=f"HTTP {status}") for status in (401, 403, 404)),
+        *(pytest.param((status, {}), "failed", id=f"HTTP {status}") for status in (400, 416, 500)),
+        pytest.param((200, {}, b"other bytes"), "failed", id="wrong hash"),
+        pytest.param("drop", "failed", id="connection cut"),
+    ],
+)
+def test_only_a_refusal_skips_a_test(hub, tmp_path, step, expected):
+    hub.script = [step] * 9
+    assert outcome(lambda: get_from_hub(tmp_path)) == expected
+
+
+def test_no_network_skips_a_test(tmp_path):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        absent = SimpleNamespace(url=f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+        assert outcome(lambda: get(absent, tmp_path)) == "skipped"
+
+
 def test_resumes_from_the_real_hub(tmp_path):
     repo, revision = "openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
     pin = "sha256:ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98"
-    try:
-        path = fetch_from_hub(repo, revision, "config.json", tmp_path, checksum=None, advice="")
-    except UserError as error:
-        pytest.skip(f"The hub is unreachable: {error}")
+
+    def get_config():
+        return fetch_from_hub(repo, revision, "config.json", tmp_path, checksum=pin, advice="")
+
+    path = unless_refused(get_config, "resuming from the real hub")
     os.truncate(path.rename(path.with_name("config.json.part")), 100)
-    assert fetch_from_hub(repo, revision, "config.json", tmp_path, checksum=pin, advice="").stat().st_size == 1983
+    assert get_config().stat().st_size == 1983

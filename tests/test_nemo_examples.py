@@ -1,6 +1,6 @@
 """The FastConformer transducer configs that NeMo publishes, shrunk: each matches NeMo or is refused by name.
 
-They are not in NeMo's wheel. Set NEMO_REPOSITORY to a clone of it to run this.
+They are not in NeMo's wheel. To run this, set NEMO_REPOSITORY to a clone of NeMo at the tag v3.0.0.
 """
 
 import os
@@ -18,16 +18,43 @@ from nemo2onnx.pipeline.conf.presets import preset_variants
 from nemo2onnx.standins.model import random_model
 from nemo2onnx.standins.tokenizer import tokenizer_files
 
-FOLDER = Path(os.environ.get("NEMO_REPOSITORY", "absent"), "examples/asr/conf")
-CONFIGS = [
-    path
-    for path in sorted(FOLDER.rglob("*.yaml"))
-    if re.search("fast.?conformer", path.relative_to(FOLDER).as_posix()) and "RNNTJoint" in path.read_text()
-]
+REPOSITORY = os.environ.get("NEMO_REPOSITORY")
+pytestmark = pytest.mark.skipif(not REPOSITORY, reason="NEMO_REPOSITORY is not set")
+
+# The configs that match NeMo, each with the tiers that it is exported in.
+MATCHED = {
+    "fast-conformer_transducer_bpe": ["offline"],
+    "fastconformer_hybrid_tdt_ctc_bpe": ["offline"],
+    "fastconformer_hybrid_transducer_ctc_bpe": ["offline"],
+    "fastconformer_hybrid_transducer_ctc_bpe_streaming": ["1120ms"],
+    "fastconformer_transducer_bpe_streaming": ["1120ms"],
+    "fastconformer_transducer_bpe_streaming_adapter": ["160ms"],  # it has no adapters until training adds them
+    "fastconformer_transducer_bpe_streaming_large": ["160ms"],
+    "fastconformer_transducer_bpe_streaming_prompt": ["560ms"],
+    "fastconformer_transducer_bpe_streaming_xlarge": ["160ms"],
+}
+# The configs that are refused, each with a pattern for the setting that the refusal must name.
+REFUSED = {
+    "fast-conformer-long_transducer_bpe": r"encoder\.self_attention_model: rel_pos_local_attn",
+    "fastconformer_hybrid_transducer_ctc_bpe_prompt": r"model_defaults\.prompt_dictionary needs an `auto` entry",
+    "fastconformer_hybrid_transducer_ctc_char": r"target: \S+\.EncDecHybridRNNTCTCModel is not",
+    "fastconformer_hybrid_transducer_ctc_char_streaming": r"target: \S+\.EncDecHybridRNNTCTCModel is not",
+    "fastconformer_transducer_char_streaming": r"target: \S+\.EncDecRNNTModel is not",
+}
+
+
+@pytest.fixture(scope="module")
+def examples():
+    folder = Path(REPOSITORY, "examples/asr/conf")
+    return {
+        path.stem: path
+        for path in folder.rglob("*.yaml")
+        if re.search("fast.?conformer", path.relative_to(folder).as_posix()) and "RNNTJoint" in path.read_text()
+    }
 
 
 def save_shrunk(example, folder):
-    """Built and saved by NeMo's own model class."""
+    """Shrink the config, and build and save the model with NeMo's own class."""
     from nemo.collections.asr import models
 
     whole = OmegaConf.load(example)
@@ -47,20 +74,21 @@ def save_shrunk(example, folder):
     return folder / "model.nemo"
 
 
-@pytest.mark.parametrize(
-    "example",
-    CONFIGS or [pytest.param(None, marks=pytest.mark.skip("NEMO_REPOSITORY is not set"))],
-    ids=lambda path: getattr(path, "stem", "none"),
-)
-def test_matches_nemo_or_is_refused_by_name(example, tmp_path):
-    path = save_shrunk(example, tmp_path)
-    try:
-        exported = Exported.of(path)
-        variants = preset_variants(exported.model)
-    except UserError as error:
-        print(f"REFUSED {example.stem}: {error}")
-        assert re.search(r"target: |(preprocessor|encoder|decoder|joint|decoding|model_defaults)\.\w+", str(error))
-        return
+def test_every_config_has_a_verdict(examples):
+    assert sorted(examples) == sorted([*MATCHED, *REFUSED])
+
+
+@pytest.mark.parametrize("name", MATCHED)
+def test_matches_nemo(examples, name, tmp_path):
+    exported = Exported.of(save_shrunk(examples[name], tmp_path))
+    variants = preset_variants(exported.model)
+    assert list(variants) == MATCHED[name]
     for settings in variants.values():
         exported.assert_matches_nemo(VariantFile(checkpoint="model", **settings).geometry, SAMPLE[:50_000])
-    print(f"MATCHED {example.stem}: {', '.join(variants)}")
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_is_refused_by_name(examples, name, tmp_path):
+    path = save_shrunk(examples[name], tmp_path)
+    with pytest.raises(UserError, match=REFUSED[name]):
+        preset_variants(Exported.of(path).model)
