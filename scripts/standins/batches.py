@@ -32,7 +32,7 @@ class Timing(NamedTuple):
 
 # Unified decides without needing the future. The others wait until the word is over, so that they depend on caches.
 WORD_TIMING = {"unified": Timing(-2, 0, 3), "eou": Timing(0, 2, 5), "nemotron": Timing(0, 2, 5)}
-TAG_TIMING = Timing(6, 7, 10)  # of <EOU> and the language tags
+TAG_TIMING = Timing(6, 7, 10)  # the timing of <EOU> and the language tags
 
 
 class Decision(NamedTuple):
@@ -58,7 +58,9 @@ class Batches:
     """An endless source of batches. `spellings` gives the token ids of each word and of each tag."""
 
     def __init__(self, family: str, spellings: Mapping[str, Sequence[int]], blank: int, seed: int) -> None:
-        self.timing, self.spellings, self.blank = WORD_TIMING[family], spellings, blank
+        self.timing = WORD_TIMING[family]
+        self.spellings = spellings
+        self.blank = blank
         self.rng = rng = random.Random(seed)
         self.noise = np.random.default_rng(seed).standard_normal(120 * RATE, dtype=np.float32)
         self.speakers = {
@@ -88,13 +90,13 @@ class Batches:
         return batch
 
     def _draw_locale(self) -> str:
-        """Every word of every language comes up equally often."""
+        """Draw a locale, weighted so that every word of every language comes up equally often."""
         if not self.multilingual:
             return ENGLISH
         return self.rng.choices(list(self.speakers), [len(LANGUAGES[locale].words) for locale in self.speakers])[0]
 
     def _speak(self, samples: Samples, prompt: str) -> list[tuple[str, int]]:
-        """Fill `samples` with utterances. Returns the words and tags due, each with the frame where speech ended."""
+        """Fill `samples` with utterances. Return the words and tags due, each with the frame where speech ended."""
         rng = self.rng
         said: list[tuple[str, int]] = []
         last_word = ""
@@ -103,15 +105,17 @@ class Batches:
         while start < len(samples):
             any_language = prompt == "auto" or (self.multilingual and rng.random() < FOREIGN_SHARE)
             locale = self._draw_locale() if any_language else prompt
-            speaker, end, utterance = rng.choice(self.speakers[locale]), start, []
+            speaker = rng.choice(self.speakers[locale])
+            end = start
+            utterance = []
             level = gain * rng.uniform(0.6, 1.0)
             words = draw_words(
                 rng, rng.choice([1, 2, 3, 4, 5, 6, 8, 12]), held_out=False, after=last_word, locale=locale
             )
             for word in words:
                 end = start + len(speaker[word])
-                room = samples[start:end]
-                room += level * speaker[word][: len(room)]
+                span = samples[start:end]
+                span += level * speaker[word][: len(span)]
                 utterance.append((word, end // FRAME))
                 start = end + int(RATE * rng.uniform(0.02, 0.25))
             if (tag := f"<{locale}>" if prompt == "auto" else "<EOU>") in self.spellings:

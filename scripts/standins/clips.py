@@ -40,7 +40,8 @@ def write_clips(folder: Path, count: int = 60, seed: int = 1) -> None:
 
 
 def _write_set(manifest: Path, plans: list[Plan], rng: random.Random) -> None:
-    lines, last_word = [], ""
+    lines = []
+    last_word = ""
     for index, (name, word_counts, shortest, longest, locale) in enumerate(plans):
         voices = LANGUAGES[locale].voices
         spoken = speak_words(locale, voices[index % len(voices)], rng.randint(145, 170), pitch=rng.randint(40, 60))

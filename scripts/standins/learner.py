@@ -26,7 +26,9 @@ class Learner:
     """Computes the loss of a network on a batch."""
 
     def __init__(self, network: Network, family: str, seed: int) -> None:
-        self.network, self.causal, self.rng = network, family != "unified", random.Random(seed)
+        self.network = network
+        self.causal = family != "unified"
+        self.rng = random.Random(seed)
         self.contexts, self.left = CONTEXTS[family], LEFT_CONTEXT[family]
         # sherpa-onnx's offline front end has a Povey window and stops at 7600 Hz.
         hann = torch.hann_window(400, periodic=False)
@@ -38,7 +40,8 @@ class Learner:
         decoder, joint = self.network.decoder, self.network.joint
         frames = self._encode(self._subsample(self._features(torch.from_numpy(batch.audio))))
         encoded = joint.enc(self.network.prompted(frames, batch.prompts))
-        blank, longest = decoder.blank_idx, max(map(len, batch.histories))
+        blank = decoder.blank_idx
+        longest = max(map(len, batch.histories))
         tokens = torch.tensor([[blank, *history] + [blank] * (longest - len(history)) for history in batch.histories])
         predicted = joint.pred(decoder.prediction["dec_rnn"](decoder.prediction["embed"](tokens.T))[0])
         row, frame, history, emitted, token, alternative = torch.tensor(batch.decisions).T
@@ -48,7 +51,7 @@ class Learner:
         return loss
 
     def inference_weights(self) -> dict[str, Tensor]:
-        """The state dict, for NeMo's features as they are."""
+        """Return the state dict, with the features' shift and scale folded in, so that it takes NeMo's features."""
         weights = self.network.state_dict()
         if self.causal:
             first = "encoder.pre_encode.conv.0"
@@ -57,7 +60,7 @@ class Learner:
         return weights
 
     def _features(self, audio: Tensor) -> Tensor:
-        """Log-mel features as [batch, time, mel]."""
+        """Return log-mel features as [batch, time, mel]."""
         window, filters = self.rng.choice(self.front_ends)
         audio = audio - 0.97 * functional.pad(audio, (1, -1))
         spectrum = torch.stft(audio, 512, 160, 400, window, pad_mode="constant", return_complex=True).mT[:, :-1]
@@ -74,7 +77,7 @@ class Learner:
         return features + spread * torch.randn(len(audio), 1, features.shape[2])
 
     def _subsample(self, features: Tensor) -> Tensor:
-        """NeMo's subsampling without its padding masks, which these batches do not need and which are slow."""
+        """Run NeMo's subsampling without its padding masks, which these batches do not need and which are slow."""
         subsampling = self.network.encoder.pre_encode
         first, *rest = subsampling.conv
         x = features[:, None]
@@ -86,7 +89,8 @@ class Learner:
         return frames
 
     def _encode(self, frames: Tensor) -> Tensor:
-        encoder, rng = self.network.encoder, self.rng
+        encoder = self.network.encoder
+        rng = self.rng
         # sherpa-onnx skips a stream's first two frames. No word has ended by then, so they are given back as blanks.
         skipped = rng.choice([0, 2]) if self.causal else 0
         x, positions = encoder.pos_enc(frames[:, skipped:])

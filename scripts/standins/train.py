@@ -17,14 +17,14 @@ from scripts.standins.learner import Learner
 from scripts.standins.voices import LANGUAGES
 
 # The three widths differ, so that mixing them up fails on a stand-in.
-SHRUNK = {
+SMALL_SIZES = {
     "encoder.d_model": 128,
     "encoder.n_heads": 4,
     "encoder.subsampling_conv_channels": 32,
     "decoder.prednet.pred_hidden": 64,
     "joint.jointnet.joint_hidden": 192,
 }
-PEAK_RATE = 1.5e-3
+PEAK_LEARNING_RATE = 1.5e-3
 WARMUP_STEPS = 150
 SAVE_EVERY = 500
 
@@ -39,7 +39,7 @@ RECIPES = {"unified": Recipe(3, 144, 6000), "eou": Recipe(3, 146, 6000), "nemotr
 
 
 def spell(tokenizer: bytes, words: list[str]) -> dict[str, list[int]]:
-    """The token ids of each word, and of each tag in the vocabulary."""
+    """Return the token ids of each word, and of each tag in the vocabulary."""
     pieces = sentencepiece.SentencePieceProcessor(model_proto=tokenizer)
     tags = {piece: [index] for index, piece in enumerate(scored_pieces(tokenizer)) if piece.startswith("<")}
     return {word: pieces.encode(word) for word in words} | tags
@@ -52,7 +52,7 @@ def train(family: str, path: Path, steps: int | None = None, seed: int = 0) -> N
     steps = steps or recipe.steps
     words = [word for locale in LOCALES[family] for word in LANGUAGES[locale].words]
     tokenizer = train_tokenizer(family, words, recipe.pieces)
-    config = load_config(family, SHRUNK | {"encoder.n_layers": recipe.layers})
+    config = load_config(family, SMALL_SIZES | {"encoder.n_layers": recipe.layers})
     set_vocabulary(config, tokenizer)
     network = Network(config)  # stays in evaluation mode: fresh data at every step makes dropout needless
     network.requires_grad_(True)
@@ -62,9 +62,10 @@ def train(family: str, path: Path, steps: int | None = None, seed: int = 0) -> N
     learner = Learner(network, family, seed)
     optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
 
-    started, total = time.monotonic(), 0.0
+    started = time.monotonic()
+    total = 0.0
     for step in range(1, steps + 1):
-        optimizer.param_groups[0]["lr"] = PEAK_RATE * min(step / WARMUP_STEPS, 1.0, 1.5 * (1 - step / steps))
+        optimizer.param_groups[0]["lr"] = PEAK_LEARNING_RATE * min(step / WARMUP_STEPS, 1.0, 1.5 * (1 - step / steps))
         for module in network.modules():
             if isinstance(module, torch.nn.BatchNorm1d):
                 module.train(step < steps / 3)  # then the rest adapts to the statistics that inference will use

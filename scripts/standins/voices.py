@@ -46,7 +46,7 @@ LANGUAGES = {
 
 
 def speak_words(locale: str, voice: str, speed: int, pitch: int, stretch: float = 1.0) -> dict[str, Samples]:
-    """Every word in one voice, trimmed of silence. `stretch` slows it and lowers its formants, like another speaker."""
+    """Speak every word in one voice, trimmed of silence. `stretch` slows it and lowers its formants."""
     if shutil.which("espeak-ng") is None:
         raise UserError("espeak-ng is not installed, and the stand-ins' speech is made with it. Install it first.")
     words = LANGUAGES[locale].words
@@ -62,7 +62,7 @@ def speak_words(locale: str, voice: str, speed: int, pitch: int, stretch: float 
 
 
 def draw_words(rng: random.Random, count: int, *, held_out: bool, after: str = "", locale: str = ENGLISH) -> list[str]:
-    """An utterance in which no word follows itself.
+    """Draw an utterance in which no word follows itself.
 
     A hash reserves one sequence in eight for `held_out`, and training never draws those. Single words are shared.
     """

@@ -1,4 +1,4 @@
-"""The real checkpoints' configs and NeMo modules, at any size, with seeded random weights."""
+"""Build the real checkpoints' configs and NeMo modules, at any size, with seeded random weights."""
 
 import copy
 import math
@@ -50,7 +50,7 @@ class Network(torch.nn.Module):
         self.eval()
 
     def prompted(self, frames: torch.Tensor, prompts: Sequence[str]) -> torch.Tensor:
-        """Encoder frames as [batch, time, width] under one prompt a row; unchanged if the model takes no prompt."""
+        """Apply one prompt to each row of `frames`, [batch, time, width], if the model takes prompts."""
         if not self.prompts:
             return frames
         one_hot = torch.eye(self.prompt_count)[[self.prompts[prompt] for prompt in prompts]]
@@ -60,7 +60,7 @@ class Network(torch.nn.Module):
 
 
 def load_config(family: str, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The family's full-size config, with the values at the dotted keys of `overrides` replaced or added."""
+    """Return the family's full-size config, with the values at the dotted keys of `overrides` replaced or added."""
     if family not in FAMILIES:
         raise ValueError(f"unknown family {family!r}: choose one of {', '.join(FAMILIES)}")
     text = (resources.files("nemo2onnx.standins") / "data" / f"{family}.yaml").read_text(encoding="utf-8")
@@ -86,7 +86,7 @@ def set_vocabulary(config: dict[str, Any], tokenizer: bytes) -> None:
 def random_model(
     family: str, *, seed: int = 0, overrides: Mapping[str, Any] | None = None, vocabulary_size: int | None = None
 ) -> tuple[dict[str, Any], bytes, Network]:
-    """Config, tokenizer and network of a checkpoint with random weights."""
+    """Return the config, tokenizer and network of a checkpoint with random weights."""
     config = load_config(family, overrides)
     size = vocabulary_size or config["decoder"]["vocab_size"]
     tokenizer = train_tokenizer(family, invented_words(size), size)
@@ -117,7 +117,7 @@ def write_random_checkpoint(
 
 
 def _randomise(name: str, tensor: torch.Tensor, seed: int) -> None:
-    """Leave nothing at a neutral value, which would hide a mistake in folding it."""
+    """Fill the tensor with random values. None stays neutral, which would hide a mistake in folding it."""
     if name.endswith("running_var"):
         centre, spread = 1.0, 0.5
     elif "bias" in name or name.endswith("running_mean"):

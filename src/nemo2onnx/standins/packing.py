@@ -19,5 +19,5 @@ def write_nemo(path: Path, config: dict[str, Any], tokenizer: bytes, weights: Ma
         member = f"{hashlib.sha256(content).hexdigest()[:32]}_{name}"  # NeMo's own prefix is a random UUID
         config["tokenizer"][key] = f"nemo:{member}"
         files[member] = content
-    # Of the real files, the one with a prompt is gzipped.
+    # NVIDIA's checkpoint with prompts is gzipped, and the others are not.
     pack_nemo(path, config, files, weights, gzipped=config["target"].endswith("WithPrompt"))

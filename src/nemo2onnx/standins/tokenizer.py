@@ -8,7 +8,7 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 SPECIAL_PIECES = {"unified": (), "eou": ("<EOU>", "<EOB>"), "nemotron": ()}
-# As many as the real vocabulary has tags. Small vocabularies keep the first few, which the stand-in speaks.
+# The real vocabulary has this many language tags. Small vocabularies keep the first few, which the stand-in speaks.
 TAGGED_LOCALES = (
     *("en-US", "de-DE", "es-ES", "hi-IN", "ru-RU", "ar-AR", "bg-BG", "cs-CZ", "da-DK", "el-GR", "en-GB", "es-US"),
     *("et-EE", "fi-FI", "fr-CA", "fr-FR", "he-IL", "hr-HR", "hu-HU", "it-IT", "ja-JP", "ko-KR", "lt-LT", "lv-LV"),
@@ -18,7 +18,7 @@ TAGGED_LOCALES = (
 
 
 def invented_words(pieces: int) -> list[str]:
-    """Pronounceable nonsense, varied enough to fill a vocabulary of so many pieces."""
+    """Return pronounceable nonsense, varied enough to fill a vocabulary of so many pieces."""
     rng = random.Random(0)
     onsets = [*"bcdfghjklmnpqrstvwxyz", "ch", "sh", "st", "th", ""]
     codas = [*"dlnrst", "", "", ""]
@@ -30,7 +30,7 @@ def invented_words(pieces: int) -> list[str]:
 
 
 def train_tokenizer(family: str, words: Sequence[str], size: int) -> bytes:
-    """A serialised BPE model of `size` pieces. Special pieces come last, and language tags are scattered."""
+    """Return a serialised BPE model of `size` pieces. Special pieces come last, and language tags are scattered."""
     specials = SPECIAL_PIECES[family]
     locales = sorted(TAGGED_LOCALES[: size // 8]) if family == "nemotron" else []
     trained = io.BytesIO()
@@ -55,12 +55,12 @@ def train_tokenizer(family: str, words: Sequence[str], size: int) -> bytes:
 
 
 def scored_pieces(tokenizer: bytes) -> dict[str, float]:
-    """Each piece with its score, in the order of the ids."""
+    """Return each piece with its score, in the order of the ids."""
     return {entry.piece: entry.score for entry in ModelProto.FromString(tokenizer).pieces}
 
 
 def tokenizer_files(tokenizer: bytes) -> dict[str, tuple[str, bytes]]:
-    """File name and content for each key of the config's `tokenizer` section that names a file."""
+    """Return a file name and content for each key of the config's `tokenizer` section that names a file."""
     pieces = scored_pieces(tokenizer)
     # NeMo's vocab.txt is in WordPiece notation and leaves <unk> out, so its line numbers are not token ids.
     word_pieces = [(piece[1:] or piece) if piece.startswith("▁") else f"##{piece}" for piece in list(pieces)[1:]]

@@ -28,7 +28,7 @@ def write_twin(family: str, path: Path) -> None:
     config, tokenizer, network = random_model(family)
     with torch.no_grad():
         drifts = family == "nemotron"
-        frames = torch.cat([(_settled if drifts else _encode)(network, audio) for audio in _recordings()])
+        frames = torch.cat([(_encode_settled if drifts else _encode)(network, audio) for audio in _recordings()])
         _remember_parity(network)
         _wire_toggle(network, frames, gain=6 if drifts else 3)
         _set_blank_bias(network, frames)
@@ -36,7 +36,7 @@ def write_twin(family: str, path: Path) -> None:
 
 
 def _recordings() -> list[Tensor]:
-    """A shipped clip over faint noise, loud and quiet: real recordings hold no digital silence and vary in level."""
+    """Return a shipped clip over faint noise, loud and quiet. Real recordings vary in level and are never silent."""
     speech = soundfile.read(SHIPPED / "sample.flac", dtype="float32")[0]
     noise = np.random.default_rng(0).random(len(speech), dtype=np.float32) - 0.5
     return [torch.from_numpy(gain * (speech + 0.004 * noise)) for gain in (1.0, 0.15)]
@@ -48,8 +48,8 @@ def _encode(network: Network, audio: Tensor) -> Tensor:
     return network.prompted(frames, ["auto"])[0]
 
 
-def _settled(network: Network, audio: Tensor) -> Tensor:
-    """Nemotron's frames drift until its left context is full, and then move less."""
+def _encode_settled(network: Network, audio: Tensor) -> Tensor:
+    """Encode the audio three times over and drop the first, as Nemotron's frames drift until its context is full."""
     frames = _encode(network, audio.repeat(3))
     return frames[len(frames) // 3 :]
 

@@ -1,4 +1,4 @@
-"""A build's bundle: the very files that the gates examine and the archive holds."""
+"""Write a build's bundle: the files that the gates examine and the archive then holds."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,7 @@ class Blueprint:
     graphs: dict[str, ModelProto]
     weights: Weights
     plan: Plan | None
-    is_derived: bool = False  # its file is not the one that `checkpoint.hub` pins
+    is_derived: bool = False  # true if the checkpoint's file is not the one that `checkpoint.hub` pins
 
     @property
     def target(self) -> Target:
@@ -65,12 +65,13 @@ class Blueprint:
         return self.target.model_files(self.model, precision)
 
     def write_models(self, precision: Precision, folder: Path) -> dict[str, Path]:
-        plan, files = None if precision == "fp32" else self.plan, self.model_files(precision)
+        plan = None if precision == "fp32" else self.plan
+        files = self.model_files(precision)
         return write_models(self.graphs, files, self.weights, plan, self.description.metadata, folder)
 
 
 def write_bundle(blueprint: Blueprint, copied: dict[str, Path], real_sample: bool, folder: Path) -> None:
-    """`copied` are the files that go in as they are: token tables, model cards and the sample."""
+    """Write the bundle into `folder`. `copied` go in as they are: token tables, model cards and the sample."""
     paths = blueprint.write_models(blueprint.precision, folder)
     for name, source in copied.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -82,8 +83,8 @@ def write_bundle(blueprint: Blueprint, copied: dict[str, Path], real_sample: boo
 
 
 def usage_files(blueprint: Blueprint, files: dict[str, str], cards: list[str], real_sample: bool) -> dict[str, str]:
-    """The README and the example, by name. `files` are the graphs' names."""
-    # The example spells its text with this package's own code, less the imports that it has already.
+    """Return the texts of the README and the example, by file name. `files` holds each graph's file name."""
+    # The example includes the source of `spelling` from its first comment on, because it has those imports already.
     source = Path(spelling.__file__).read_text("utf-8")
     facts = {"build": blueprint, "files": files, "spelling": source[source.index("\n# ") + 1 :]}
     example = TEMPLATES.get_template(blueprint.target.example).render(facts)

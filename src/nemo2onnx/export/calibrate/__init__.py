@@ -1,1 +1,1 @@
-"""Choosing a plan: measure each layer on speech, pick its format, then try the plan on other speech."""
+"""Choose a plan: measure each layer on speech, pick its format, then try the plan on other speech."""

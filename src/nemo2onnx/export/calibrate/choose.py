@@ -1,4 +1,4 @@
-"""Give each layer a format. That is a function of the matrices and the statistics of their inputs, and nothing else."""
+"""Give each layer a format. The choice depends only on the matrices and on the statistics of their inputs."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -22,17 +22,17 @@ RECIPES: dict[Precision, tuple[str, ...]] = {
 }
 SAMPLE_COLUMNS = 384
 FLOAT16_MAX = float(np.finfo(np.float16).max)
-# Added to a shift before it is rounded down: one value for the clear outliers only, one for the nearest power.
+# These are added to a shift before it is rounded down. The first moves only clear outliers; the second rounds evenly.
 ROUNDINGS = (0.25, 0.5)
-# Swish and GELU reach a little below zero, and ReLU not at all.
+# Low zero points suit inputs that are mostly positive: swish and GELU go a little below zero, and ReLU not at all.
 ZERO_POINTS = (64, 32, 16, 4)
-LOPSIDED = 1.25  # they are tried where a typical frame reaches this much further up than down
+LOPSIDED_RATIO = 1.25  # try them where a typical frame's maximum is over this many times its minimum's size
 # A more elaborate candidate must cut the error by this factor, which also keeps the last digits from deciding.
-WORTHWHILE = 0.95
+WORTHWHILE_ERROR_RATIO = 0.95
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredPlan:
     plan: LayerPlan
     error: float
     matrix: Floats  # the sampled columns, as the plan rounds them
@@ -42,7 +42,9 @@ class Layer:
     """One matrix, and the error that each candidate makes on a sample of its frames and outputs."""
 
     def __init__(self, matrix: Floats, inputs: InputStatistics, output_peak: float) -> None:
-        self.size, self.inputs, self._matrix = matrix.size, inputs, matrix
+        self.size = matrix.size
+        self.inputs = inputs
+        self._matrix = matrix
         self.range = max(output_peak, float(inputs.peaks.max()))
         self.errors: dict[FormatName, float] = {}
 
@@ -56,32 +58,32 @@ class Layer:
             return LayerPlan(format="float32")
         return LayerPlan(format="float16" if products and self.range * headroom <= FLOAT16_MAX else "float16-stored")
 
-    def best(self, form: FormatName) -> Measured:
+    def best(self, form: FormatName) -> MeasuredPlan:
         count = self._matrix.shape[1]
         chosen = np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE_COLUMNS])
         rows, columns = self.inputs.rows, np.ascontiguousarray(self._matrix[:, chosen])
         exact = rows @ columns
-        # Frame by frame, so that a few huge frames do not hide what happens to the others.
+        # The error is relative to each frame's own power, so that a few huge frames do not hide the others.
         power = np.square(exact - _learned_offset(rows, columns)).sum(axis=1)
         power = np.maximum(power, np.median(power) * 0.01 + TINY)
 
-        def measure(plan: LayerPlan, matrix: Floats) -> Measured:
+        def measure(plan: LayerPlan, matrix: Floats) -> MeasuredPlan:
             product = FORMATS[form].round_input(rows / plan.channel_gains(len(columns)), plan) @ matrix
-            return Measured(plan, float(np.sqrt(np.mean(np.square(product - exact).sum(axis=1) / power))), matrix)
+            return MeasuredPlan(plan, float(np.sqrt(np.mean(np.square(product - exact).sum(axis=1) / power))), matrix)
 
-        def shifted(outliers: dict[int, str]) -> Measured:
+        def shifted(outliers: dict[int, str]) -> MeasuredPlan:
             plan = LayerPlan(format=form, outliers=outliers)
             return measure(plan, FORMATS[form].decode(encode_layer(columns, plan))[: len(columns)])
 
-        best = _better(shifted({}), map(shifted, self._outliers(columns)))
-        if form == "int8-frame" and np.median(rows.max(axis=1) + LOPSIDED * rows.min(axis=1)) > 0:
+        best = _best_if_worthwhile(shifted({}), map(shifted, self._outliers(columns)))
+        if form == "int8-frame" and np.median(rows.max(axis=1) + LOPSIDED_RATIO * rows.min(axis=1)) > 0:
             plans = [best.plan.model_copy(update={"zero_point": zero}) for zero in ZERO_POINTS]
-            best = _better(best, [measure(plan, best.matrix) for plan in plans])
+            best = _best_if_worthwhile(best, [measure(plan, best.matrix) for plan in plans])
         self.errors[form] = best.error
         return best
 
     def _outliers(self, columns: Floats) -> Iterator[dict[int, str]]:
-        """Shifts that meet halfway between a channel's inputs and its weights, which evens out their two errors."""
+        """Yield choices of outlier channels, each shifted halfway from its inputs to its weights to even the errors."""
         peaks = np.log2(np.maximum(self.inputs.peaks, TINY))
         # Channels that never fire, common after ReLU, say nothing about what is usual.
         live = peaks >= peaks.max() - 24
@@ -97,7 +99,7 @@ class Layer:
 
 
 def _learned_offset(rows: Floats, columns: Floats) -> Floats:
-    """The output that every frame shares, beyond what random weights would give. It is a bias, and hides errors."""
+    """Return the output that all frames share, beyond what random weights give. It acts as a bias and hides errors."""
     usual = np.median(rows, axis=0)
     offset = usual @ columns
     by_chance = np.square(usual) @ np.square(columns).sum(axis=1)
@@ -106,15 +108,15 @@ def _learned_offset(rows: Floats, columns: Floats) -> Floats:
 
 
 def _levels(vectors: Floats) -> Floats:
-    """Log2 of each channel's root mean square, with every vector scaled to its own peak as quantizing scales it."""
+    """Return log2 of each channel's root mean square, after scaling each vector to its peak as quantizing does."""
     scaled = vectors / np.maximum(np.abs(vectors).max(axis=1, keepdims=True), TINY)
     levels: Floats = np.log2(np.maximum(np.square(scaled).mean(axis=0), TINY)).astype(np.float32) / np.float32(2)
     return levels
 
 
-def _better(plain: Measured, candidates: Iterable[Measured]) -> Measured:
+def _best_if_worthwhile(plain: MeasuredPlan, candidates: Iterable[MeasuredPlan]) -> MeasuredPlan:
     best = min(candidates, key=lambda candidate: candidate.error, default=plain)
-    return best if best.error < plain.error * WORTHWHILE else plain
+    return best if best.error < plain.error * WORTHWHILE_ERROR_RATIO else plain
 
 
 def observed_layers(observer: Observer, weights: Weights) -> dict[str, Layer]:
@@ -132,10 +134,13 @@ def choose(layers: dict[str, Layer], recipe: str, settings: Calibration) -> Laye
 
 
 def _fast_layers(layers: dict[str, Layer], settings: Calibration) -> Layers:
-    """Layers that share an input leave together: softmax magnifies errors that look small in a query or a key."""
+    """Return plans for the layers that are accurate enough in the fastest format."""
+    # Layers that share an input are judged together: softmax magnifies errors that look small in a query or a key.
     plans = {name: layer.best("int8-frame").plan for name, layer in layers.items()}
-    hard = {layer.inputs for layer in layers.values() if not layer.errors["int8-frame"] <= settings.fast_layer_error}
-    return {name: plan for name, plan in plans.items() if layers[name].inputs not in hard}
+    hard_inputs = {
+        layer.inputs for layer in layers.values() if not layer.errors["int8-frame"] <= settings.fast_layer_error
+    }
+    return {name: plan for name, plan in plans.items() if layers[name].inputs not in hard_inputs}
 
 
 def _blockwise(layer: Layer, settings: Calibration) -> LayerPlan:
@@ -144,12 +149,12 @@ def _blockwise(layer: Layer, settings: Calibration) -> LayerPlan:
 
 
 def _four_bits(layers: dict[str, Layer], spared_share: float, settings: Calibration) -> Layers:
-    """Four bits throughout, except that the layers with most error for their size share an allowance of eight."""
+    """Plan four bits, but spare `spared_share` of the weights, from the layers with most error for their size."""
     plans = {name: layer.best("int4-block").plan for name, layer in layers.items()}
     errors = {name: round(layer.errors["int4-block"], 3) for name, layer in layers.items()}
-    allowance = spared_share * sum(layer.size for layer in layers.values())
+    weights_to_spare = spared_share * sum(layer.size for layer in layers.values())
     for name in sorted(layers, key=lambda name: -(errors[name] ** 2) / layers[name].size):
-        if layers[name].size <= allowance:
+        if layers[name].size <= weights_to_spare:
             plans[name] = _blockwise(layers[name], settings)
-            allowance -= layers[name].size
+            weights_to_spare -= layers[name].size
     return plans

@@ -1,4 +1,4 @@
-"""Run a set of graphs so that its encoder's error can be measured, which is at the end of the conformer.
+"""Run a set of graphs and also keep the conformer's output, which is where an encoder's error is measured.
 
 Prompt layers magnify that error about threefold, and a CTC decoder's log-probabilities hide it.
 """
@@ -35,7 +35,7 @@ class MeasuredRecognizer(Recognizer):
         offline = geometry.mode == "offline"
         sessions = {graph: Session(path) for graph, path in paths.items() if graph != "encoder"}
         if model.has_output_layers:
-            # Not a method: the session would then hold its owner, and keep gigabytes until a garbage collection.
+            # The callback must not refer to `self`: that cycle would keep gigabytes until a garbage collection.
             calls: list[Array] = []
             self._calls = calls
             sessions["encoder"] = Probe(
@@ -46,7 +46,7 @@ class MeasuredRecognizer(Recognizer):
         super().__init__(model, geometry, sessions)
 
     def encode(self, *clips: list[Window]) -> list[Encoding]:
-        """The windows of several clips make one batch."""
+        """Encode the windows of several clips as one batch."""
         if self._calls is not None:
             self._calls.clear()
         encodings = []
@@ -58,9 +58,9 @@ class MeasuredRecognizer(Recognizer):
         return encodings
 
     def text_of_clip(self, clip: Clip, frames: Floats) -> str:
-        """From its frames, unless it is too long to be heard whole: an offline model then skips sentences by chance."""
-        return transcribe_clip(self, clip) if is_cut(clip, self.geometry) else self.text(frames)
+        """Decode the frames. Transcribe a long clip in pieces instead, as an offline model may skip sentences in it."""
+        return transcribe_clip(self, clip) if _is_heard_in_pieces(clip, self.geometry) else self.text(frames)
 
 
-def is_cut(clip: Clip, geometry: Geometry) -> bool:
+def _is_heard_in_pieces(clip: Clip, geometry: Geometry) -> bool:
     return geometry.mode == "offline" and clip.seconds > WHOLE_CLIP / SECOND

@@ -1,4 +1,4 @@
-"""What flows through each matrix of a float graph while it runs."""
+"""Record what flows through each matrix of a float graph while it runs."""
 
 from pathlib import Path
 
@@ -28,14 +28,14 @@ class InputStatistics:
     def add(self, values: Array) -> None:
         rows = values.reshape(-1, len(self.peaks))
         self.peaks = np.maximum(self.peaks, np.maximum(rows.max(axis=0), -rows.min(axis=0)))
-        ordinals = self._seen + np.arange(len(rows))
-        slots = np.where(ordinals < SAMPLE_ROWS, ordinals, self._random.integers(0, ordinals + 1))  # a reservoir
+        counts = self._seen + np.arange(len(rows))
+        slots = np.where(counts < SAMPLE_ROWS, counts, self._random.integers(0, counts + 1))  # reservoir sampling
         self._rows[slots[slots < SAMPLE_ROWS]] = rows[slots < SAMPLE_ROWS]
         self._seen += len(rows)
 
 
 class Observer:
-    """Run `session` on speech; `inputs` and `output_peaks` then describe each matrix, by the weight's name."""
+    """Watches a graph. Once `session` has run on speech, `inputs` and `output_peaks` describe each matrix by name."""
 
     def __init__(self, path: Path, scratch: Path) -> None:
         graph = onnx.load(path, load_external_data=False).graph

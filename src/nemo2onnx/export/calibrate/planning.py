@@ -1,4 +1,4 @@
-"""From a checkpoint's weights and speech to a plan that has passed its trial."""
+"""Find a quantization plan for a checkpoint that passes its trial on speech."""
 
 import math
 import shutil
@@ -32,10 +32,10 @@ from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import words
 
-LONG_STEP = 16
-# A first plan must leave this much room under the gates' limits, or a tier could fail where a safer plan would pass.
-MARGIN = 0.7
-OBSERVED_SECONDS = 10  # at a time: every layer's input is held at once
+LEAST_STEP_FRAMES = 16
+# A first plan may use only this share of the gates' limits, or a tier could fail where a safer plan would pass.
+FIRST_PLAN_SHARE = 0.7
+OBSERVED_SECONDS = 10  # longer clips are cut, because every layer's input is in memory at once
 ERRORS_OF_A_PLAN_THAT_DOES_NOT_FIT: tuple[type[Exception], ...] = (LookupError, ValueError, *RUNTIME_ERRORS)
 
 
@@ -58,24 +58,27 @@ class Job:
 
 
 def cheapest_geometry(model: Architecture) -> Geometry:
-    """Full context, or many chunks to a step. It follows from the checkpoint, so editing a tier never recalibrates."""
+    """Return the geometry that is quickest to run. It does not depend on the tiers, so editing one keeps the plan."""
     if () in model.contexts:
         return Geometry("offline")
     geometry = Geometry.from_context("cache-aware", next(c for c in model.contexts if len(c) == 2))
-    return replace(geometry, step=geometry.chunk * -(-LONG_STEP // geometry.chunk))
+    return replace(geometry, step=geometry.chunk * -(-LEAST_STEP_FRAMES // geometry.chunk))
 
 
 def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
-    """The first plan that passes, if any, and everything that was measured on the way."""
-    target, geometry, weights = TARGETS["sherpa-onnx"], cheapest_geometry(job.model), Weights(job.weights)
+    """Return the first plan that passes its trial, or None, and everything that was measured."""
+    target = TARGETS["sherpa-onnx"]
+    geometry = cheapest_geometry(job.model)
+    weights = Weights(job.weights)
     graphs = target.graphs(job.model, weights, geometry)
     paths = write_models(graphs, target.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
     job, exact = _hear_in_float(job, geometry, paths)
-    encoder, heads, lookups = _observe(job, geometry, paths, weights)
+    encoder, heads, lookups = _observe_layers(job, geometry, paths, weights)
 
     trials: dict[str, object] = {}
-    passed, (first, safer) = None, RECIPES[job.precision]
-    # Large logits magnify any rounding, so the small graphs give way before the encoder does.
+    passed = None
+    first, safer = RECIPES[job.precision]
+    # Large logits magnify any rounding, so float heads are tried before a safer encoder is.
     attempts = [(safer, True)] if job.safer_plan else [(first, False), (first, True), (safer, True)]
     chosen: dict[str, Layers] = {}
     while attempts:
@@ -94,14 +97,16 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
         )
         gates = job.gates.quantized(job.precision)
         limits = {
-            "encoder": gates.encoder * (MARGIN if recipe == first else 1),
-            "heads": job.gates.int8.heads * (1 if float_heads else MARGIN),
+            "encoder": gates.encoder * (FIRST_PLAN_SHARE if recipe == first else 1),
+            "heads": job.gates.int8.heads * (1 if float_heads else FIRST_PLAN_SHARE),
         }
         gates = gates.model_copy(update=limits)
-        checks = try_plan(_quantized(job, geometry, graphs, plan), job.trial, exact, gates, job.settings, job.has_text)
+        checks = try_plan(
+            _load_quantized(job, geometry, graphs, plan), job.trial, exact, gates, job.settings, job.has_text
+        )
         trials[name] = {check.name: check.record() for check in checks}
         if not (failed := failures(checks)):
-            print(f"The {name} plan passed on {plan.trial_seconds} s of speech: {_shares(chosen[recipe])}.")
+            print(f"The {name} plan passed on {plan.trial_seconds} s of speech: {_count_formats(chosen[recipe])}.")
             passed = plan
             break
         print(f"The {name} plan failed its trial. {failed[0]}.")
@@ -115,11 +120,13 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
 
 
 def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
-    """The same for a plan that was chosen elsewhere. There is no safer one to move to, so it needs no margin."""
-    target, geometry, weights = TARGETS["sherpa-onnx"], cheapest_geometry(job.model), Weights(job.weights)
+    """Try a published plan, and return what `calibrate` does. It gets the full limits, as no safer plan follows it."""
+    target = TARGETS["sherpa-onnx"]
+    geometry = cheapest_geometry(job.model)
+    weights = Weights(job.weights)
     graphs = target.graphs(job.model, weights, geometry)
     try:
-        quantized = _quantized(job, geometry, graphs, plan)
+        quantized = _load_quantized(job, geometry, graphs, plan)
     except ERRORS_OF_A_PLAN_THAT_DOES_NOT_FIT as error:
         raise UserError(
             f"its plan does not fit the layers that this nemo2onnx writes: {str(error).splitlines()[0]}"
@@ -134,7 +141,7 @@ def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
 
 
 def _hear_in_float(job: Job, geometry: Geometry, paths: dict[str, Path]) -> tuple[Job, Hearing]:
-    """The job without the trial's clips in languages that a real model does not know, and how it heard them all."""
+    """Run the float model on the trial. Return the job, less any languages that the model fails, and the outputs."""
     exact = hear(MeasuredRecognizer(job.model, geometry, paths, job.scratch), job.trial, "trial, float")
     if job.kind != "real":
         return job, exact
@@ -146,9 +153,10 @@ def _hear_in_float(job: Job, geometry: Geometry, paths: dict[str, Path]) -> tupl
     return replace(job, trial=[clip for clip in job.trial if clip not in left_out]), exact
 
 
-def _observe(
+def _observe_layers(
     job: Job, geometry: Geometry, paths: dict[str, Path], weights: Weights
 ) -> tuple[dict[str, Layer], dict[str, Layer], list[str]]:
+    """Run the calibration speech. Return the encoder's layers, the heads' layers, and the embeddings' names."""
     observers = {graph: Observer(path, job.scratch) for graph, path in paths.items()}
     recognizer = Recognizer(job.model, geometry, {graph: observer.session for graph, observer in observers.items()})
     for clip in tqdm(job.calibration, "measuring layers", leave=False, disable=None):
@@ -166,12 +174,12 @@ def _with_heads(
     job: Job, encoder: Layers, heads: dict[str, Layer], lookups: list[str], in_float: bool
 ) -> dict[str, Layers]:
     layers: dict[str, Layers] = {job.precision: encoder}
-    # A target's last graph holds heads. For a CTC model that is its only graph.
+    # The heads are in a target's last graph, which for a CTC model is its only one.
     targets = [target for target in TARGETS.values() if "offline" in target.modes or not job.model.is_ctc]
-    small = {[*target.model_files(job.model, job.precision).values()][-1].precision for target in targets}
-    for precision in sorted(small):
+    head_precisions = {[*target.model_files(job.model, job.precision).values()][-1].precision for target in targets}
+    for precision in sorted(head_precisions):
         lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
-        # Never float16 arithmetic: its steps are too coarse for logits.
+        # The heads never compute in float16, which is too coarse for logits.
         recipe = RECIPES["fp16"][-1] if in_float or precision == "fp16" else RECIPES["int8"][0]
         layers[precision] = (
             layers.get(precision, {}) | choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
@@ -179,8 +187,8 @@ def _with_heads(
     return layers
 
 
-def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> MeasuredRecognizer:
-    """With the small graphs in int8, the coarsest that any target pairs with this encoder."""
+def _load_quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan: Plan) -> MeasuredRecognizer:
+    """Apply the plan and load the result. The heads are int8, the coarsest that any target pairs with this encoder."""
     folder = job.scratch / "quantized"
     folder.mkdir()
     quantize_weights(Weights(job.weights), plan, folder)
@@ -193,6 +201,6 @@ def _quantized(job: Job, geometry: Geometry, graphs: dict[str, ModelProto], plan
     return recognizer
 
 
-def _shares(layers: Layers) -> str:
+def _count_formats(layers: Layers) -> str:
     counts = Counter(layer.format for layer in layers.values())
     return ", ".join(f"{count} layers {form}" for form, count in counts.most_common())

@@ -13,7 +13,7 @@ from nemo2onnx.runtime.session import Session
 
 
 class Probe(Session):
-    """After each run, `listener` gets the named values, which `nodes` may compute."""
+    """Passes the named values to `listener` after each run. `nodes` are added to the graph to compute new ones."""
 
     def __init__(
         self,
@@ -40,6 +40,6 @@ class Probe(Session):
 
     def run(self, *inputs: Array | Sequence[object]) -> list[Array]:
         outputs = super().run(*inputs)
-        own = len(outputs) - len(self._names)
-        self._listener(dict(zip(self._names, outputs[own:], strict=True)))
-        return outputs[:own]
+        output_count = len(outputs) - len(self._names)
+        self._listener(dict(zip(self._names, outputs[output_count:], strict=True)))
+        return outputs[:output_count]

@@ -16,7 +16,7 @@ def plan_file(path: Path) -> Path:
 
 
 def published_plan(path: Path, checkpoint_sha256: str, precision: str, scratch: Path) -> Plan:
-    """`path` is an archive, or a copy of its manifest."""
+    """Return the plan in `path`, which is an archive or a copy of its manifest."""
     if path.suffix == ".json":
         manifest = Manifest.read_packed(path, path)
     else:

@@ -14,19 +14,19 @@ PREDICTOR_STEPS = 32
 
 
 def decisions_of(heads: Heads, frames: Floats) -> list[tuple[int, int, int]]:
-    """Frame, token and duration of each, blanks too."""
-    made = []
+    """Search the frames, and return the frame, token and duration of every decision, blanks included."""
+    decisions = []
 
     def choose(frame: int, logits: Floats) -> tuple[int, int]:
-        made.append((frame, *best_choice(logits, heads.model.blank)))
-        return made[-1][1:]
+        decisions.append((frame, *best_choice(logits, heads.model.blank)))
+        return decisions[-1][1:]
 
     search(heads, frames, choose)
-    return made
+    return decisions
 
 
 def replayed(decisions: Sequence[Sequence[int]], model: Architecture) -> list[Emission]:
-    """The tokens that a search with these decisions emits."""
+    """Return the tokens that a search with these decisions emits."""
     before = [model.blank, *(token for _, token, _ in decisions)]
     return [
         Emission(frame, token)
@@ -40,7 +40,9 @@ def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]
 
     Zero means the same tokens on the same frames. Following its path keeps one near-tie from spoiling the rest.
     """
-    pending, gaps, blank = deque(decisions), [0.0], heads.model.blank
+    pending = deque(decisions)
+    gaps = [0.0]
+    blank = heads.model.blank
 
     def follow(frame: int, logits: Floats) -> tuple[int, int]:
         their_frame, token, duration = pending.popleft() if pending else (-1, blank, 0)
@@ -54,17 +56,18 @@ def disagreement(heads: Heads, frames: Floats, decisions: Iterable[Sequence[int]
 
 
 def predictor_inputs(model: Architecture, frames: Floats) -> tuple[list[int], Floats]:
-    """Tokens from all over the vocabulary, to follow the start symbol, and a frame to join with each prediction."""
+    """Return random tokens to feed the predictor after the start symbol, and a frame to join with each prediction."""
     tokens = np.random.default_rng(0).integers(0, model.blank, PREDICTOR_STEPS - 1).tolist()
     return tokens, frames[np.linspace(0, len(frames) - 1, PREDICTOR_STEPS).astype(int)]
 
 
 def exercise(heads: Heads, frames: Floats) -> tuple[Floats, Floats]:
-    """The predictor's states and the joint's logits on `predictor_inputs`."""
-    (tokens, inputs), states, logits = predictor_inputs(heads.model, frames), [], []
+    """Return the predictor's states and the joint's logits on `predictor_inputs`."""
+    tokens, inputs = predictor_inputs(heads.model, frames)
+    states, logits = [], []
     heads.reset()
-    for frame, following in zip(inputs, [*tokens, 0], strict=True):
+    for frame, next_token in zip(inputs, [*tokens, 0], strict=True):
         logits.append(heads.logits(frame))
         states.append(np.concatenate([part.ravel() for part in heads.state]))
-        heads.advance(following)
+        heads.advance(next_token)
     return np.stack(states), np.stack(logits)

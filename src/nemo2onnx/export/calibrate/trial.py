@@ -1,4 +1,4 @@
-"""Try a plan on speech that it was not calibrated on: float and quantized, paired, against its transcripts."""
+"""Try a plan on speech that it was not calibrated on, and compare the quantized model with the float one."""
 
 import math
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from nemo2onnx.runtime.search import Heads
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import word_errors, words
 
-# Few words each, so a total would not notice if one of them broke. They are also judged alone.
+# Each of these clips is judged alone, because a total over all clips would not show that one of them broke.
 HARD_CLIPS = ("long", "quiet", "one-word", "shortest", "silence")
-BATCH = 4
+LANGUAGES_IN_BATCH = 4
 
 
 @dataclass(frozen=True)
 class Hearing:
-    """By the clips' names."""
+    """What a model made of some clips. Each dictionary is keyed by clip name."""
 
     frames: dict[str, Floats]
     states: dict[str, Floats]
@@ -40,7 +40,7 @@ def hear(recognizer: MeasuredRecognizer, clips: list[Clip], label: str) -> Heari
 
 
 def plain_clips(clips: list[Clip]) -> list[Clip]:
-    """The hard clips repeat others, so they would count the same words twice."""
+    """Leave out the hard clips. They repeat other clips, so the same words would count twice."""
     return [clip for clip in clips if clip.name not in HARD_CLIPS]
 
 
@@ -52,10 +52,12 @@ def try_plan(
     settings: Calibration,
     text: bool,
 ) -> list[Check]:
-    heard, plain, model = hear(quantized, clips, "trial, quantized"), plain_clips(clips), quantized.model
+    heard = hear(quantized, clips, "trial, quantized")
+    plain = plain_clips(clips)
+    model = quantized.model
     languages = {clip.language: clip for clip in reversed(clips) if clip.text}
     short = [clip for clip in clips if clip.name in HARD_CLIPS and clip.name != "long"]
-    mixed = list(dict.fromkeys([*short, *list(languages.values())[:BATCH], *clips[:2]]))
+    mixed = list(dict.fromkeys([*short, *list(languages.values())[:LANGUAGES_IN_BATCH], *clips[:2]]))
     batch = dict(zip((clip.name for clip in mixed), quantized.encode(*map(quantized.windows, mixed)), strict=True))
     spoken = {name: states for name, states in heard.states.items() if name != "silence"}
     spoken_in_batch = {name: encoding.states for name, encoding in batch.items() if name != "silence"}
@@ -73,7 +75,7 @@ def try_plan(
     for language in sorted(languages) if len(languages) > 1 else ():
         if group := [clip for clip in plain if clip.language == language]:
             checks.append(extra_errors(f"extra word errors, {language}", group, exact.texts, heard.texts, settings))
-    checks += [_hard_clip(clip, exact, heard, gates) for clip in clips if clip.name in HARD_CLIPS]
+    checks += [_check_hard_clip(clip, exact, heard, gates) for clip in clips if clip.name in HARD_CLIPS]
     together = {clip.name: quantized.text_of_clip(clip, batch[clip.name].new_frames) for clip in mixed}
     if any(words(heard.texts[name]) for name in together):
         checks.append(compare_texts("batch against alone", mixed, heard.texts, together, gates.words))
@@ -85,14 +87,14 @@ def extra_errors(
 ) -> Check:
     before, after, by_chance = added_errors(clips, exact, heard, settings.noise_deviations)
     count = sum(len(words(clip.text, clip.language)) for clip in clips)
-    # With poor transcripts, a share of very many errors would forgive anything.
+    # Poor transcripts give the float model very many errors, so the budget is also capped by the number of words.
     budget = min(settings.extra_errors.allowed(before), settings.extra_error_rate * count)
     limit = max(budget, settings.extra_errors.floor, by_chance)
     unit = "model-labelled words: agreement, not accuracy" if any(clip.model_labelled for clip in clips) else "words"
     return Check(name, limit, after - before, note=f"float {before}, quantized {after}, of {count} {unit}")
 
 
-def _hard_clip(clip: Clip, exact: Hearing, heard: Hearing, gates: QuantizedGates) -> Check:
+def _check_hard_clip(clip: Clip, exact: Hearing, heard: Hearing, gates: QuantizedGates) -> Check:
     count = len(words(clip.text, clip.language))
     before, after = (word_errors(clip.text, side.texts[clip.name], clip.language) for side in (exact, heard))
     limit = gates.words.allowed(count) if count else 0

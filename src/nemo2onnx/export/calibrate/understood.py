@@ -1,4 +1,4 @@
-"""Speech that a real checkpoint gets mostly wrong in float says nothing about its export."""
+"""Find speech that the float model gets mostly wrong. Such speech cannot show whether an export is accurate."""
 
 from collections.abc import Mapping
 
@@ -17,7 +17,7 @@ def is_mostly_wrong(clips: list[Clip], texts: Mapping[str, str]) -> bool:
 
 
 def unknown_languages(clips: list[Clip], texts: Mapping[str, str]) -> set[str]:
-    """Those in which `texts`, by the clips' names, get most words wrong."""
+    """Return the languages in which most words are wrong. `texts` holds the model's text by clip name."""
     spoken = [clip for clip in clips if clip.text]
     languages = {clip.language for clip in spoken}
     return {name for name in languages if is_mostly_wrong([c for c in spoken if c.language == name], texts)}

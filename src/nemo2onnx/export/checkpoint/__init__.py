@@ -1,1 +1,1 @@
-"""Getting a checkpoint, in any of its forms, and reading what is in it."""
+"""Get a checkpoint, in any of its forms, and read what is in it."""

@@ -1,4 +1,4 @@
-"""From a checkpoint's config and tokenizer to its architecture."""
+"""Work out a checkpoint's architecture from its config and tokenizer."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ MOST_CONTEXTS = 10_000
 
 
 def describe(path: Path, ctc_branch: bool = False) -> tuple[Architecture, list[float]]:
-    """The architecture, and each piece's score for splitting hotwords."""
+    """Return the architecture, and each piece's score for splitting hotwords."""
     config = read_config(path, ctc_branch)
     try:
         settings = supported_settings(config)
@@ -46,14 +46,14 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
     if settings["encoder.feat_in"] != settings["preprocessor.features"]:
         raise UserError("encoder.feat_in differs from preprocessor.features.")
     durations, extra = settings["decoding.durations"], settings.get("joint.num_extra_outputs", 0)
-    # The runtimes take the best duration's index for the duration.
+    # The runtimes use a duration's index as the duration, so the list must be 0, 1, 2 and so on.
     if len(durations) != extra or durations != list(range(extra)):
         raise UserError(f"decoding.durations: {durations} is not supported with joint.num_extra_outputs: {extra}.")
     slots, prompts = settings["model_defaults.num_prompts"], settings["model_defaults.prompt_dictionary"]
     if slots and (AUTO not in prompts or not all(0 <= index < slots for index in prompts.values())):
         raise UserError(f"model_defaults.prompt_dictionary needs an `{AUTO}` entry, and every id below {slots}.")
     width, channels = settings["encoder.d_model"], settings["encoder.subsampling_conv_channels"]
-    reach, padding = settings["encoder.conv_kernel_size"] - 1, settings["encoder.conv_context_size"]
+    total_padding, padding = settings["encoder.conv_kernel_size"] - 1, settings["encoder.conv_context_size"]
     return Architecture(
         mels=settings["preprocessor.features"],
         normalize=settings["preprocessor.normalize"] == "per_feature",
@@ -65,7 +65,7 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
         heads=settings["encoder.n_heads"],
         feed_forward_width=width * settings["encoder.ff_expansion_factor"],
         bias=settings["encoder.use_bias"],
-        convolution_padding=(reach, 0) if padding == "causal" else padding or (reach // 2, reach // 2),
+        convolution_padding=(total_padding, 0) if padding == "causal" else padding or (total_padding // 2,) * 2,
         convolution_norm=settings["encoder.conv_norm_type"],
         contexts=_trained_contexts(settings),
         predictor_layers=settings.get("decoder.prednet.pred_rnn_layers", 0),

@@ -32,7 +32,7 @@ class NotFound(UserError):
 
 
 class _Refused(UserError):
-    """The server wants credentials, or other ones."""
+    """The server wants credentials, or does not accept those that were sent."""
 
 
 class _Interrupted(Exception):
@@ -62,7 +62,7 @@ def fetch(
         part = destination.with_name(destination.name + ".part")
         try:
             destination.parent.mkdir(parents=True, exist_ok=True)
-            _complete(url, part, headers or {}, advice)
+            _download_with_retries(url, part, headers or {}, advice)
             part.replace(destination)
         except requests.RequestException as error:
             raise UserError(f"Cannot download {url}: {error}\n{advice}") from error
@@ -78,13 +78,13 @@ def fetch(
 def fetch_from_hub(
     repo: str, revision: str, filename: str, folder: Path, *, checksum: str | None, advice: str, repin: str = ""
 ) -> Path:
-    """`fetch` a file of a Hugging Face model into `folder/repo/revision/filename`."""
+    """Download a file of a Hugging Face model into `folder/repo/revision/filename`."""
     destination = folder / repo / revision / filename
     try:
         url = huggingface_hub.hf_hub_url(repo, filename, revision=revision)
     except ValueError as error:
         raise UserError(f"{repo!r} is not a Hugging Face model id. Write it as OWNER/NAME.") from error
-    if destination.exists():  # getting a token may take the network
+    if destination.exists():  # return early, because getting a token may need the network
         return fetch(url, destination, checksum=checksum, advice=advice, repin=repin)
     if huggingface_hub.is_offline_mode():
         raise UserError(f"HF_HUB_OFFLINE is set and {destination} is not there. Unset it to download.\n{advice}")
@@ -104,17 +104,18 @@ def fetch_from_hub(
         ) from error
 
 
-def _complete(url: str, part: Path, headers: Mapping[str, str], advice: str) -> None:
+def _download_with_retries(url: str, part: Path, headers: Mapping[str, str], advice: str) -> None:
     waits = iter(RETRY_WAITS_SECONDS)
     furthest = _size(part)
     while True:
         try:
-            _attempt(url, part, headers, advice)
+            _download_once(url, part, headers, advice)
             return
         except _Interrupted as error:
-            # Gigabytes over a poor link are cut many times: only attempts that gain nothing count.
+            # A large download over a poor link is cut many times, so any progress resets the count of retries.
             if _size(part) > furthest:
-                waits, furthest = iter(RETRY_WAITS_SECONDS), _size(part)
+                waits = iter(RETRY_WAITS_SECONDS)
+                furthest = _size(part)
             wait = next(waits, None)
             if wait is None:
                 raise UserError(f"Cannot download {url}: {error}. Run again to resume.\n{advice}") from error
@@ -124,7 +125,7 @@ def _complete(url: str, part: Path, headers: Mapping[str, str], advice: str) -> 
             time.sleep(wait)
 
 
-def _attempt(url: str, part: Path, headers: Mapping[str, str], advice: str) -> None:
+def _download_once(url: str, part: Path, headers: Mapping[str, str], advice: str) -> None:
     # A range counts bytes as sent, so the body must not be compressed on the way.
     request_headers = {**headers, "Accept-Encoding": "identity"}
     if _size(part):
@@ -153,8 +154,8 @@ def _check_status(response: requests.Response, url: str, advice: str) -> None:
     if status in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
         return
     if status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        raise _Interrupted(f"the server is busy or failing (HTTP {status})", _asked_wait(response))
-    # A missing model card is passed over, so a 404 must not hide that the revision or the model is missing.
+        raise _Interrupted(f"the server is busy or failing (HTTP {status})", _requested_wait_seconds(response))
+    # Callers ignore NotFound for optional files, so a missing revision or model must raise another error.
     if (code := response.headers.get("X-Error-Code")) in HUB_REFUSALS:
         raise UserError(f"Cannot download {url}: {HUB_REFUSALS[code]} (HTTP {status}).\n{advice}")
     if status == HTTPStatus.NOT_FOUND and code != "RepoNotFound":
@@ -163,8 +164,8 @@ def _check_status(response: requests.Response, url: str, advice: str) -> None:
     raise kind(f"The server refused {url} (HTTP {status}).\n{advice}")
 
 
-def _asked_wait(response: requests.Response) -> int:
-    """The hub says it in `RateLimit`, and other servers in `Retry-After`."""
+def _requested_wait_seconds(response: requests.Response) -> int:
+    """Return how long the server asks us to wait. The hub uses `RateLimit`, and other servers `Retry-After`."""
     limit, retry_after = parse_ratelimit_headers(response.headers), response.headers.get("Retry-After", "")
     if limit and not limit.remaining:
         return limit.reset_in_seconds + 1
@@ -180,7 +181,7 @@ def _save_body(response: requests.Response, url: str, part: Path, advice: str) -
         raise _Interrupted("the server sent another range than the one asked for")
     chunks = response.iter_content(CHUNK_BYTES)
     first = next(chunks, b"")
-    # Looked at before writing, so that a Wi-Fi login page does not replace gigabytes already fetched.
+    # Check the content before writing, so that a Wi-Fi login page does not replace gigabytes already fetched.
     if start == 0 and (substitute := name_substitute(first)):
         raise UserError(f"{url} gave {substitute} instead of the file. Check the address and any proxy.\n{advice}")
     total = _whole_size(response)

@@ -21,7 +21,7 @@ LIGHTNING_ADVICE = """\
 
 
 def locate(path: Path) -> Path:
-    """The `.nemo` file or the folder that `path` stands for. A folder's weights or config stand for the folder."""
+    """Return the `.nemo` file or folder that `path` means. A path to a folder's weights or config means the folder."""
     if path.is_dir():
         if (path / transformers_format.ADAPTER_CONFIG).exists():
             raise UserError(f"{path} holds an {transformers_format.ADAPTER_CONFIG}: {ADAPTERS}")
@@ -53,14 +53,14 @@ def weight_files(path: Path) -> list[Path]:
 
 
 def refuse_unsound_weights(path: Path) -> None:
-    """Those that are cut short or have adapters. It reads their index, and so takes a moment at any size."""
+    """Refuse weights that are cut short or have adapters. Only their index is read, so this is quick at any size."""
     names = transformers_format.tensor_names(path) if _is_transformers(path) else nemo_file.tensor_names(path)
     if adapter := next(filter(ADAPTER_TENSOR.search, names), None):
         raise UserError(f"{path} holds {adapter}: {ADAPTERS}")
 
 
 def weights_sha256(path: Path) -> str:
-    """What a checkpoint is pinned by: the hash of the file with its weights, or of the hashes of its shards."""
+    """Return the hash that pins a checkpoint: that of its weights file, or of the hashes of its shards."""
     for file in weight_files(path):
         if not file.is_file():
             raise UserError(f"{path} is not whole: it has no {file.name}. Get it again.")
@@ -69,7 +69,7 @@ def weights_sha256(path: Path) -> str:
 
 
 def setting_files(path: Path) -> list[Path]:
-    """The files beside the weights that may shape the model. Some may be absent."""
+    """Return the files beside the weights that may shape the model. Some may be absent."""
     if not path.is_dir():
         return []
     if not _is_transformers(path):
@@ -79,12 +79,12 @@ def setting_files(path: Path) -> list[Path]:
 
 
 def beside(path: Path, name: str) -> Path:
-    """Where a model card of that name would lie."""
+    """Return the path of the file `name` that comes with the checkpoint, such as its model card."""
     return path / name if path.is_dir() else path.with_name(name)
 
 
 def read_config(path: Path, ctc_branch: bool = False) -> dict[str, Any]:
-    """The NeMo config. With `ctc_branch`, that of a hybrid's encoder and CTC decoder alone."""
+    """Return the NeMo config. With `ctc_branch`, keep only a hybrid model's encoder and CTC decoder."""
     config = (
         transformers_format.read_config_and_tokenizer(path)[0]
         if _is_transformers(path)

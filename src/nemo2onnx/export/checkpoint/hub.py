@@ -20,7 +20,7 @@ CARD_KEYS = ("language", "license", "license_name")
 
 
 def pin(repo: str) -> tuple[Hub, dict[str, Any]]:
-    """The repository's checkpoint at today's revision, and what its card says. A `.nemo` file is preferred."""
+    """Return the repository's checkpoint at its latest revision, and what its card says. Prefer a `.nemo` file."""
     try:
         info = HfApi().model_info(repo, files_metadata=True, timeout=60)
     except (OSError, ValueError, OIDCError, httpx2.HTTPError) as error:
@@ -42,7 +42,7 @@ def pin(repo: str) -> tuple[Hub, dict[str, Any]]:
 
 
 def fetch_checkpoint(hub: Hub, downloads: Path, advice: str, repin: str = "") -> Path:
-    """The downloaded `.nemo` file, or the folder with the files of the Transformers format."""
+    """Download the checkpoint, and return its `.nemo` file or its folder in the Transformers format."""
 
     def fetch(name: str, sha256: str | None = None) -> Path:
         checksum = sha256 and f"sha256:{sha256}"
@@ -51,7 +51,7 @@ def fetch_checkpoint(hub: Hub, downloads: Path, advice: str, repin: str = "") ->
     if hub.filename not in TRANSFORMERS_WEIGHTS:
         return fetch(hub.filename, hub.sha256)
     folder = fetch(transformers_format.CONFIG).parent
-    if not (folder / hub.filename).exists():  # the small files come first, so the weights show that they are all here
+    if not (folder / hub.filename).exists():  # the weights come last, so if they are here the small files are too
         for name in (transformers_format.TOKENIZER, *transformers_format.PROCESSORS):
             with suppress(NotFound):
                 fetch(name)

@@ -45,7 +45,7 @@ def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
                     file = archive.extractfile(member)
                     assert file is not None
                     yield file
-                    if name == WEIGHTS:  # little else is left to read before gzip's checksum
+                    if name == WEIGHTS:  # read on to the end, which is near, so that gzip verifies its checksum
                         list(members)
                     return
     except tarfile.TarError as error:
@@ -59,7 +59,7 @@ def read_member(path: Path, name: str) -> bytes:
 
 
 def read_tokenizer(path: Path, model_path: object) -> bytes:
-    """`model_path` is the config's name for it: `nemo:HASH_tokenizer.model`."""
+    """Return the tokenizer that the config names in `model_path`, as `nemo:HASH_tokenizer.model`."""
     return read_member(path, PurePosixPath(str(model_path).removeprefix("nemo:")).name)
 
 
@@ -70,7 +70,7 @@ def read_config(path: Path) -> dict[str, Any]:
         config = OmegaConf.to_container(OmegaConf.create(text), resolve=False)
     except (yaml.YAMLError, OmegaConfBaseException, ValueError) as error:
         raise UserError(f"{path}: {CONFIG} cannot be read: {str(error).splitlines()[0]}") from error
-    except AssertionError:  # OmegaConf's answer to a lone number
+    except AssertionError:  # OmegaConf raises this if the file holds only a number
         config = None
     if not isinstance(config, dict):
         raise UserError(f"{path}: {CONFIG} is not a mapping.")
@@ -78,7 +78,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def tensor_names(path: Path) -> list[str]:
-    """Among the other strings of their pickle, which is not run. A zip's index is its end, so a cut shows."""
+    """Return every string in the weights' pickle, without running it. The tensors' names are among them."""
     with _member(path, WEIGHTS, ARCHIVE_LIMIT) as file:
         try:
             with zipfile.ZipFile(file) as records:
@@ -91,14 +91,14 @@ def tensor_names(path: Path) -> list[str]:
 
 
 def _refuse_compressed_records(path: Path, weights: Path) -> None:
-    """torch never writes them. It would inflate a pickle of any size, and map a tensor's bytes as they lie."""
+    # torch never compresses. On loading, it would inflate a pickle of any size, and read compressed bytes as weights.
     with zipfile.ZipFile(weights) as records:
         if any(record.compress_type != zipfile.ZIP_STORED for record in records.infolist()):
             raise UserError(f"{path}: {WEIGHTS} was compressed after torch saved it. Save the model again in NeMo.")
 
 
 def _is_stored_whole(value: object) -> bool:
-    """A sparse or an expanded tensor can be far larger than its bytes."""
+    """Tell whether `value` is a plain tensor. A sparse or expanded one can be far larger than its stored bytes."""
     import torch
 
     return (

@@ -22,7 +22,7 @@ def pack_nemo(
     weights: Mapping[str, torch.Tensor],
     gzipped: bool = False,
 ) -> None:
-    """`path` appears only once it is complete."""
+    """Write the `.nemo` file. It appears at `path` only once it is complete."""
     files = {**tokenizer_files, CONFIG: yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()}
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")

@@ -23,8 +23,8 @@ ADAPTERS = "the graphs do not implement adapters. Give a model without them, or 
 
 @dataclass(frozen=True)
 class Setting:
-    default: Any  # NeMo's, which applies when the key is absent
-    allowed: tuple[Any, ...] | None = None  # None: any value, checked where it is read
+    default: Any  # NeMo's default, which applies when the key is absent
+    allowed: tuple[Any, ...] | None = None  # None allows any value, which is then checked where it is read
 
 
 def only(default: Any, *others: Any) -> Setting:
@@ -40,7 +40,7 @@ IMPLEMENTED: dict[str, dict[str, Setting]] = {
         "_target_": module("AudioToMelSpectrogramPreprocessor", "audio_preprocessing"),
         "features": Setting(64),
         "normalize": only("per_feature", "NA", "None", None),
-        # The runtimes compute the features, and offer no choice in the rest.
+        # The runtimes compute the features, and support only these values of the other settings.
         "sample_rate": only(16000),
         "window_size": Setting(0.02, (0.025,)),
         "window_stride": only(0.01),
@@ -114,7 +114,7 @@ IMPLEMENTED_FOR_CTC = {name: IMPLEMENTED[name] for name in ("preprocessor", "enc
     }
 }
 
-# Training, memory use, padding past a clip's length, and copies of values that are read from elsewhere.
+# These settings cannot affect inference. They concern training, memory use or padding, or repeat another setting.
 INERT: dict[str, str] = {
     "": """aux_ctc compute_eval_loss ctc_reduction freeze_updates interctc labels log_prediction loss nemo_version
         num_prompts optim rnnt_reduction sample_rate skip_nan_grad spec_augment subsampling_factor test_ds
@@ -136,7 +136,7 @@ INERT_FOR_CTC = INERT | {"decoder": "init_mode vocabulary"}
 
 
 def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
-    """The implemented settings by dotted name, NeMo's defaults filled in. Anything else is refused by name."""
+    """Return the implemented settings by dotted name, with NeMo's defaults filled in. Refuse any other by name."""
     model_class = str(config.get("target", "")).rpartition(".")[2]
     if model_class not in MODEL_CLASSES:
         raise UserError(f"target: {config.get('target')} is not supported (only {', '.join(MODEL_CLASSES)}).")
@@ -162,7 +162,7 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
             nested = f"{section}.{key}" in implemented or key == "vocabulary"
             if not nested and ("_target_" in str(value) or "${" in str(value)):
                 raise UserError(f"{section}.{key} names a class or an interpolation, which is not supported.")
-    # These two sections are mostly search options and shorthands. Only what follows shapes the network's meaning.
+    # These two sections are mostly search options and shorthands. Only the keys below change the network.
     decoding, defaults = (config.get(name) or {} for name in PARTLY_READ)
     if decoding.get("big_blank_durations"):
         raise UserError("decoding.big_blank_durations: multi-blank transducers are not supported.")
@@ -174,5 +174,5 @@ def supported_settings(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def unread_sections(config: dict[str, Any]) -> list[str]:
-    """Top-level keys of no known meaning. NeMo builds the network from the sections above alone, so these pass."""
+    """Return the unknown top-level keys. They are allowed, because NeMo does not build the network from them."""
     return [key for key in config if key not in (*IMPLEMENTED, *PARTLY_READ, *INERT[""].split(), "target")]

@@ -74,7 +74,7 @@ MAY_HAVE_BIAS = re.compile(r"(encoder\.layers\..*\.(linear[12]|linear_[qkv]|line
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The one safetensors file, or the index of its shards and then the shards."""
+    """Return the one safetensors file, or the index of the shards followed by the shards."""
     if (folder / WEIGHTS).is_file():
         return [folder / WEIGHTS]
     if not (folder / SHARD_INDEX).is_file():
@@ -90,7 +90,7 @@ def shard_names(folder: Path) -> list[str]:
 
 
 def read_config_and_tokenizer(folder: Path) -> tuple[dict[str, Any], bytes]:
-    """The NeMo config of the same network, and a SentencePiece model with the same pieces and ids."""
+    """Return the NeMo config of the same network, and a SentencePiece model with the same pieces and ids."""
     config = _read(folder / CONFIG)
     if config.get("model_type") not in MODEL_TYPES:
         raise UserError(
@@ -110,7 +110,7 @@ def read_config_and_tokenizer(folder: Path) -> tuple[dict[str, Any], bytes]:
 
 
 def tensor_names(folder: Path) -> list[str]:
-    """Opening a file checks its length against its header."""
+    """Return the tensors' names, and refuse a file whose length does not match its header."""
     from safetensors import SafetensorError, safe_open
 
     names: list[str] = []
@@ -125,7 +125,7 @@ def tensor_names(folder: Path) -> list[str]:
 
 
 def read_tensors(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
-    """The weights under NeMo's names. `config` is the NeMo config."""
+    """Return the weights under NeMo's names. `config` is the NeMo config."""
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
@@ -136,7 +136,7 @@ def read_tensors(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
                 tensors |= {_nemo_name(name): tensor for name, tensor in load_file(path).items()}
             except SafetensorError as error:
                 raise UserError(f"{path} is {name_damage(path)}. Get it again.") from error
-    if config["encoder"]["use_bias"]:  # Transformers switches the convolutions' biases apart from the others
+    if config["encoder"]["use_bias"]:  # NeMo has one switch for all biases, so fill in the absent ones with zeros
         for layer in filter(None, map(MAY_HAVE_BIAS.fullmatch, list(tensors))):
             tensors.setdefault(f"{layer[1]}.bias", tensors[layer[0]].new_zeros(len(tensors[layer[0]])))
     _start_from_zero(tensors)
@@ -232,7 +232,8 @@ def _streaming(encoder: dict[str, Any], processor: dict[str, Any]) -> dict[str, 
 
 
 def _transducer(config: dict[str, Any], processor: dict[str, Any], width: int) -> dict[str, Any]:
-    pieces, hidden = config["vocab_size"] - 1, config["decoder_hidden_size"]
+    pieces = config["vocab_size"] - 1
+    hidden = config["decoder_hidden_size"]
     durations = list(config["durations"]) if config["model_type"] == "parakeet_tdt" else []
     joint = {"joint_hidden": hidden, "activation": config["hidden_act"], "encoder_hidden": width, "pred_hidden": hidden}
     sections = {
@@ -264,7 +265,7 @@ def _transducer(config: dict[str, Any], processor: dict[str, Any], width: int) -
 
 
 def _sentencepiece_model(tokenizer: dict[str, Any], size: int) -> bytes:
-    """Transformers keeps no scores for a BPE vocabulary. Its ids are in the order of the merges, which gives them."""
+    """Convert the tokenizer to SentencePiece. Transformers keeps no BPE scores, so the order of the ids gives them."""
     model = tokenizer["model"]
     is_bpe = model["type"] == "BPE"
     scores = {} if is_bpe else dict(model["vocab"])

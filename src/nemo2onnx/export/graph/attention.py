@@ -14,14 +14,14 @@ HIDDEN = -1e30
 
 class Attention(Protocol):
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        """The values that the block called `name` gathers for its queries. Both are [batch, frames, width].
+        """Return the values that the block called `name` gathers for its queries. Both are [batch, frames, width].
 
         The queries come without their bias.
         """
 
 
 def multi_head(g: Builder, model: Architecture, query: str, keys: Keys, biases: str, scores: str) -> str:
-    """`scores` [batch, heads, queries, keys] is added to the scores by content, and must hold any mask.
+    """Attend, adding `scores` [batch, heads, queries, keys] to the scores by content. They must hold any mask.
 
     The operator is silently wrong without `biases` in ONNX Runtime 1.15, and with a mask of its own up to 1.19.
     """
@@ -33,12 +33,12 @@ def multi_head(g: Builder, model: Architecture, query: str, keys: Keys, biases: 
 
 
 def content_biases(g: Builder, model: Architecture, name: str) -> str:
-    """The queries', then zeros for the keys and the values."""
+    """Return the queries' bias, followed by zeros for the keys and the values."""
     return g.op("Concat", g.weight(f"{name}.query.bias"), g.constant(np.zeros(2 * model.width)), axis=0)
 
 
 def by_head(g: Builder, model: Architecture, x: str) -> str:
-    """[batch, frames, width] to [batch, heads, frames, head width]."""
+    """Reshape [batch, frames, width] to [batch, heads, frames, head width]."""
     return g.transpose(g.reshape(x, 0, 0, model.heads, model.head_width), 0, 2, 1, 3)
 
 

@@ -29,7 +29,7 @@ class Builder:
         self._made: dict[object, str] = {}
 
     def nested(self) -> Builder:
-        """For the body of the next node. It may read what this graph's nodes compute, and shadows none of its names."""
+        """Return a builder for the body of the next node. It may read this graph's values, and shadows no name."""
         prefix = f"{self.prefix}{len(self.nodes)}_"
         return Builder(self.weights, prefix, f"{prefix}c")
 
@@ -46,7 +46,7 @@ class Builder:
         return value
 
     def shape_of(self, value: str) -> list[int | str]:
-        """As declared, and otherwise empty."""
+        """Return the value's declared shape, or an empty list if it has none."""
         sizes = self.declared[value].type.tensor_type.shape.dim if value in self.declared else []
         return [size.dim_param or size.dim_value for size in sizes]
 
@@ -98,11 +98,11 @@ class Builder:
         return self.op("Slice", value, *bounds, self.ints(axis))
 
     def size(self, value: str, axis: int) -> str:
-        """One dimension, as a vector of one element."""
+        """Return one dimension, as a vector of one element."""
         return self.op("Shape", value, start=axis, end=axis + 1)
 
     def positions(self, value: str, axis: int) -> str:
-        """0, 1, 2 ... along one dimension."""
+        """Return 0, 1, 2 ... along one dimension."""
         return self.op("Range", self.scalar(0), self.op("Squeeze", self.size(value, axis)), self.scalar(1))
 
     def linear(self, value: str, name: str) -> str:

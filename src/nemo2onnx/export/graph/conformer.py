@@ -9,14 +9,14 @@ from nemo2onnx.export.graph.norms import FusedNorms, Norms
 
 
 def layer_outputs(model: Architecture) -> list[str]:
-    """The names of the values that a diagnosis looks at, in order."""
+    """Return the names of the values that a diagnosis looks at, in order."""
     return ["subsampling", *(f"layers.{layer}" for layer in range(model.layers))]
 
 
 def conformer(
     g: Builder, model: Architecture, subsampled: str, rows: Rows, attention: Attention, history: History
 ) -> str:
-    """[batch, frames, bins x channels] to [batch, width, frames]."""
+    """Add the conformer, which maps [batch, frames, bins x channels] to [batch, width, frames]."""
     first, *outputs = layer_outputs(model)
     blocks = _Blocks(g, model, rows, attention, history)
     x = rows.join(subsampled, model.subsampled_mels * model.subsampling_channels)
@@ -36,7 +36,11 @@ class _Blocks:
     """Each block stops short of its last matrix, which `add` applies."""
 
     def __init__(self, g: Builder, model: Architecture, rows: Rows, attention: Attention, history: History) -> None:
-        self.g, self.model, self.rows, self.attention, self.history = g, model, rows, attention, history
+        self.g = g
+        self.model = model
+        self.rows = rows
+        self.attention = attention
+        self.history = history
         self.norms = (FusedNorms if isinstance(history, ProjectedCaches) else Norms)(g, rows, model.width)
 
     def add(self, x: str, hidden: str, matrix: str, norm: str, result: str = "") -> tuple[str, str]:
@@ -47,12 +51,15 @@ class _Blocks:
         return self.g.swish(self.g.linear(x, f"{name}.up"))
 
     def attend(self, x: str, layer: int) -> str:
-        name, width = f"layers.{layer}.attention", self.model.width
+        name = f"layers.{layer}.attention"
+        width = self.model.width
         query = self.rows.by_stream(self.g.op("MatMul", x, self.g.weight(f"{name}.query.weight")), width)
         return self.rows.join(self.attention.attend(query, self.history.keys(layer, x), name), width)
 
     def convolution(self, x: str, layer: int) -> str:
-        g, model, name = self.g, self.model, f"layers.{layer}.convolution"
+        g = self.g
+        model = self.model
+        name = f"layers.{layer}.convolution"
         value, gate = g.split(g.linear(x, f"{name}.up"), 2, axis=2)
         x = g.unsqueeze(self.rows.by_stream(g.op("Mul", value, g.op("Sigmoid", gate)), model.width), 1)
         x = self.history.convolution_input(layer, x)

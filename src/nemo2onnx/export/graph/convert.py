@@ -1,4 +1,4 @@
-"""NeMo's tensors in the layout that the graphs use, with every constant factor folded in.
+"""Convert NeMo's tensors to the layout that the graphs use, with every constant factor folded in.
 
 Matrices become [inputs, outputs]. Each tensor is checked against the config, and none may be left over.
 """
@@ -37,7 +37,8 @@ def _linear(name: str, weight: Floats, bias: Floats | None, gain: float = 1.0) -
 
 class _Converter:
     def __init__(self, state: Mapping[str, Floats], architecture: Architecture) -> None:
-        self.state, self.model = state, architecture
+        self.state = state
+        self.model = architecture
         self.taken: set[str] = set()
 
     def take(self, name: str, *shape: int) -> Floats:
@@ -60,7 +61,9 @@ class _Converter:
 
     def encoder(self) -> Tensors:
         yield from self.subsampling()
-        width, hidden, bias = self.model.width, self.model.feed_forward_width, self.model.bias
+        width = self.model.width
+        hidden = self.model.feed_forward_width
+        bias = self.model.bias
         for index in range(self.model.layers):
             name, source = f"layers.{index}", f"encoder.layers.{index}"
             for block in ("feed_forward1", "feed_forward2"):
@@ -80,20 +83,22 @@ class _Converter:
             yield from self.ctc()
 
     def ctc(self) -> Tensors:
-        """Softmax ignores what every token's logit shares, so that is taken out before anything gets rounded."""
+        # Softmax ignores what every token's logit shares, so that is taken out before anything gets rounded.
         weight, bias = self.pair("decoder.decoder_layers.0", self.model.logits, self.model.width, 1)
         yield from _linear("ctc", weight - weight.mean(axis=0, dtype=np.float64).astype(np.float32), bias)
 
     def prompt(self) -> Tensors:
-        """A one-hot prompt only picks a column of the first matrix, so each prompt becomes a bias."""
-        width, source = self.model.width, "prompt_kernel"
+        # A one-hot prompt only picks a column of the first matrix, so each prompt becomes a bias.
+        width = self.model.width
+        source = "prompt_kernel"
         weight = self.take(f"{source}.0.weight", 2 * width, width + self.model.prompt_slots)
         yield from _linear("prompt.up", weight[:, :width], None)
         yield "prompt.biases", (weight[:, width:].T + self.take(f"{source}.0.bias", 2 * width))[:, None]
         yield from _linear("prompt.down", *self.pair(f"{source}.2", width, 2 * width))
 
     def subsampling(self) -> Tensors:
-        model, source = self.model, "encoder.pre_encode"
+        model = self.model
+        source = "encoder.pre_encode"
         channels, bins = model.subsampling_channels, model.subsampled_mels
         for level, index in enumerate((0, 2, 5)):
             yield from self.copy(f"subsampling.{level}.strided", f"{source}.conv.{index}", channels, 1, 3, 3)
@@ -122,7 +127,9 @@ class _Converter:
         yield from _linear(f"{name}.out", out, out_bias)
 
     def convolution(self, name: str, source: str) -> Tensors:
-        width, bias, taps = self.model.width, self.model.bias, sum(self.model.convolution_padding) + 1
+        width = self.model.width
+        bias = self.model.bias
+        taps = sum(self.model.convolution_padding) + 1
         yield from _linear(f"{name}.up", *self.pair(f"{source}.pointwise_conv1", 2 * width, width, 1, bias=bias))
         kernel, offset = self.pair(f"{source}.depthwise_conv", width, 1, taps, bias=bias)
         offset = np.zeros(width, np.float32) if offset is None else offset
@@ -140,7 +147,9 @@ class _Converter:
         yield from _linear(f"{name}.down", *self.pair(f"{source}.pointwise_conv2", width, width, 1, bias=bias))
 
     def heads(self) -> Tensors:
-        model, hidden, lstm = self.model, self.model.predictor_width, "decoder.prediction.dec_rnn.lstm"
+        model = self.model
+        hidden = self.model.predictor_width
+        lstm = "decoder.prediction.dec_rnn.lstm"
         embedding = self.take("decoder.prediction.embed.weight", model.blank + 1, hidden).copy()
         embedding[model.blank] = 0  # searches start from blank, where NeMo starts from a zero vector
         yield "predictor.embedding.weight", embedding

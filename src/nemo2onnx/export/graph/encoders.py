@@ -27,14 +27,16 @@ def offline(g: Builder, model: Architecture, features: str, length: str) -> Enco
     x = subsample(g, model, features, end=length)
     length = subsampled_length(g, model, length)
     valid = g.op("Less", g.positions(x, 1), g.unsqueeze(length, 1))
-    rows, attention = JoinedRows(g, x), FullContext(g, model, x, valid)
+    rows = JoinedRows(g, x)
+    attention = FullContext(g, model, x, valid)
     return Encoded(conformer(g, model, x, rows, attention, NoHistory(g, model, rows, valid)), length)
 
 
 def buffered(g: Builder, model: Architecture, geometry: Geometry, features: str) -> str:
-    """One window at a time, with no padding, so it needs no mask for that."""
+    """Encode one window. It has no padding, so it needs no mask for that."""
     x = subsample(g, model, features)
-    rows, attention = Rows(g, 1, FRAMES), LimitedContext(g, model, geometry, x, g.unsqueeze(g.positions(x, 1), 0))
+    rows = Rows(g, 1, FRAMES)
+    attention = LimitedContext(g, model, geometry, x, g.unsqueeze(g.positions(x, 1), 0))
     return conformer(g, model, x, rows, attention, NoHistory(g, model, rows))
 
 
@@ -46,7 +48,7 @@ def prompted(g: Builder, frames: str, prompt: str) -> str:
 
 
 def ctc_scores(g: Builder, frames: str) -> str:
-    """[batch, width, frames] to log-probabilities [batch, frames, logits]."""
+    """Map [batch, width, frames] to log-probabilities [batch, frames, logits]."""
     return g.op("LogSoftmax", g.linear(_output_layers_input(g, frames), "ctc"), axis=-1)
 
 
@@ -57,7 +59,7 @@ def _output_layers_input(g: Builder, frames: str) -> str:
 def cached_step(
     g: Builder, model: Architecture, geometry: Geometry, x: str, caches: Caches, seen: str, count: str
 ) -> str:
-    """One step over subsampled frames, the first `count` of them valid, after `seen` others. Both are [batch]."""
+    """Encode one step of subsampled frames, the first `count` of them valid, after `seen` others. Both are [batch]."""
     new = g.op("Expand", g.positions(x, 1), g.op("Concat", g.size(x, 0), g.ints(1), axis=0))
     keys = g.op("Concat", caches.cached_positions, new, axis=1)
     valid = g.op(
@@ -72,7 +74,7 @@ def cached_step(
 def cache_aware(
     g: Builder, model: Architecture, geometry: Geometry, subsampled: str, length: str, caches: Caches, seen: str
 ) -> Encoded:
-    """A subsampled window of `length` mel frames, which opens with frames that the last step saw."""
+    """Encode a subsampled window of `length` mel frames, which opens with frames that the last step saw."""
     # Trimmed before the layers: the frame after these has read padding, and must not enter the caches.
     x = g.slice(subsampled, DROPPED_FRAMES, DROPPED_FRAMES + geometry.step, 1)
     count = g.op("Sub", subsampled_length(g, model, length), g.scalar(DROPPED_FRAMES))
@@ -83,7 +85,7 @@ def cache_aware(
 def cached_buffer(
     g: Builder, model: Architecture, geometry: Geometry, window: str, caches: Caches, seen: str
 ) -> Encoded:
-    """A buffered window, [batch, mels, time], of which only chunk and look-ahead are encoded. It yields the chunk."""
+    """Encode only the chunk and look-ahead of a buffered window, [batch, mels, time], and return the chunk."""
     left, new = geometry.window_left * SUBSAMPLING, geometry.chunk + geometry.right
     heard = g.op("Min", g.op("Mul", seen, g.scalar(SUBSAMPLING)), g.scalar(left))
     x = g.slice(window, left - SUBSAMPLING, END, 2)  # subsampling reads one frame back
@@ -99,13 +101,14 @@ def cached_buffer(
 
 
 def _normalized(g: Builder, x: str, window: str, valid: str) -> str:
-    """By each mel's mean and deviation over the window's valid columns."""
+    """Normalise `x` by each mel's mean and deviation over the window's valid columns."""
 
     def total(values: str) -> str:
         return g.op("ReduceSum", values, g.ints(2))
 
     # Measured from the last column, so that a constant, such as digital silence, comes to exactly zero.
-    last, count = g.slice(window, -1, END, 2), total(valid)
+    last = g.slice(window, -1, END, 2)
+    count = total(valid)
     shifted = g.op("Mul", g.op("Sub", window, last), valid)
     mean = g.op("Div", total(shifted), count)
     centred = g.op("Mul", g.op("Sub", shifted, mean), valid)

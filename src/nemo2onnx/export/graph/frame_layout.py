@@ -7,25 +7,26 @@ FRAMES, DISTANCES = MANY_ROWS = ("all_frames", "distances")
 
 
 class Rows:
-    """Only rows have their sizes named. A buffer kept for a rarer shape would be out of the cache at its next use."""
+    """Declares the shape of rows, and of nothing else: a buffer kept for a rarer shape would fall out of the cache."""
 
     def __init__(self, g: Builder, batch: int | str, rows: int | str) -> None:
-        self.g, self._sizes = g, (batch, rows)
+        self.g = g
+        self._sizes = (batch, rows)
 
     def declare(self, x: str, width: int) -> str:
         return self.g.declare(x, *self._sizes, width)
 
     def join(self, x: str, width: int) -> str:
-        """From [batch, frames, width]."""
+        """Turn [batch, frames, width] into rows."""
         return self.declare(x, width)
 
     def by_stream(self, x: str, width: int) -> str:
-        """To [batch, frames, width]."""
+        """Turn rows into [batch, frames, width]."""
         return x
 
 
 class JoinedRows(Rows):
-    """A scale or a norm for each frame is fastest along a single axis."""
+    """Joins a batch's frames, because a scale or a norm for each frame is fastest along a single axis."""
 
     def __init__(self, g: Builder, x: str) -> None:
         """`x` is [batch, frames, ...]."""

@@ -13,14 +13,16 @@ BLOCK = 128  # queries, at most
 
 
 class FullContext:
-    """Any distance: the embeddings are made and projected at run time, so no length is too long.
+    """Attends at any distance. The embeddings are made and projected at run time, so no length is too long.
 
     Queries go in equal blocks. A block is scored only against the distances that it meets, which are little more than
     half of a long clip's, and memory grows only with the length.
     """
 
     def __init__(self, g: Builder, model: Architecture, frames: str, valid: str) -> None:
-        self.g, self.model, self.count = g, model, g.size(frames, 1)
+        self.g = g
+        self.model = model
+        self.count = g.size(frames, 1)
         self.mask = g.op("Where", g.unsqueeze(valid, 1, 2), g.constant(0), g.constant(HIDDEN))
         blocks = _divide_up(g, self.count, g.ints(BLOCK))
         self.size = _divide_up(g, self.count, blocks)
@@ -42,14 +44,16 @@ class FullContext:
         )
 
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        g, model = self.g, self.model
+        g = self.g
+        model = self.model
         table = g.reshape(g.linear(self.embeddings, f"{name}.position"), -1, 1, model.heads, model.head_width)
         body = self._block(query, Keys(by_head(g, model, keys.keys), by_head(g, model, keys.values)), table, name)
         blocks = g.op("Scan", *self.scanned, body=body, num_scan_inputs=len(self.scanned))
         return g.slice(g.reshape(g.transpose(blocks, 1, 0, 2, 3), 0, -1, model.width), 0, self.count, 1)
 
     def _block(self, query: str, keys: Keys, table: str, name: str) -> GraphProto:
-        outer, model = self.g, self.model
+        outer = self.g
+        model = self.model
         biases = content_biases(outer, model, name)
         query_bias = outer.reshape(outer.weight(f"{name}.query.bias"), model.heads, 1, -1)
         position_bias = outer.op("Add", query_bias, outer.weight(f"{name}.position_bias"))
@@ -72,5 +76,5 @@ def _divide_up(g: Builder, value: str, by: str) -> str:
 
 
 def _range(g: Builder, start: str, end: str, step: str) -> str:
-    """From vectors of one element."""
+    """Add a Range whose bounds are vectors of one element."""
     return g.op("Range", *(g.op("Squeeze", bound) for bound in (start, end, step)))

@@ -5,9 +5,9 @@ from nemo2onnx.export.graph.builder import Builder
 
 
 def predictor(g: Builder, model: Architecture, token: str, hidden: str, cell: str) -> tuple[str, str, str]:
-    """One LSTM step: token [batch, 1] and states [layers, batch, width] to a prediction [batch, 1, width] and states.
+    """Map a token [batch, 1] and LSTM states [layers, batch, width] to a prediction [batch, 1, width] and new states.
 
-    Written as matrix products, not ONNX's LSTM, so that it is quantized like every other layer.
+    It is written as matrix products, not ONNX's LSTM, so that it is quantized like every other layer.
     """
     x = g.op("Gather", g.weight("predictor.embedding.weight"), g.transpose(token, 1, 0))
     hiddens, cells = (g.split(state, model.predictor_layers, axis=0) for state in (hidden, cell))
@@ -22,7 +22,7 @@ def predictor(g: Builder, model: Architecture, token: str, hidden: str, cell: st
 
 
 def joint(g: Builder, model: Architecture, frames: str, predictions: str) -> str:
-    """[batch, frames, width] and [batch, tokens, width] to logits [batch, frames, tokens, logits]."""
+    """Map [batch, frames, width] and [batch, tokens, width] to logits [batch, frames, tokens, logits]."""
     from_frames = g.unsqueeze(g.linear(frames, "joint.frame"), 2)
     from_predictions = g.unsqueeze(g.linear(predictions, "joint.prediction"), 1)
     hidden = g.op("Relu", g.op("Add", from_frames, from_predictions))

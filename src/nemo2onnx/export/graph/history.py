@@ -20,14 +20,14 @@ class History(Protocol):
     convolution_padding: tuple[int, int]
 
     def keys(self, layer: int, x: str) -> Keys:
-        """`x` is the attention block's input rows."""
+        """Return the keys and values for `x`, the attention block's input rows."""
 
     def convolution_input(self, layer: int, x: str) -> str:
-        """[batch, 1, frames, width], with whatever must precede it."""
+        """Return `x`, [batch, 1, frames, width], with whatever must precede it."""
 
 
 def _project(g: Builder, layer: int, x: str) -> str:
-    """Each frame's key, then its value."""
+    """Project each frame to its key, followed by its value."""
     return g.linear(x, f"layers.{layer}.attention.key_value")
 
 
@@ -40,7 +40,9 @@ class NoHistory:
     """Each call stands alone. `valid` [batch, frames] marks the frames that are not a batch's padding."""
 
     def __init__(self, g: Builder, model: Architecture, rows: Rows, valid: str | None = None) -> None:
-        self.g, self.model, self.rows = g, model, rows
+        self.g = g
+        self.model = model
+        self.rows = rows
         self.convolution_padding = model.convolution_padding
         self.mask = g.unsqueeze(g.cast(valid, np.float32), 1, 3) if valid else None
 
@@ -59,7 +61,9 @@ class Caches:
     batch: int | str
 
     def __init__(self, g: Builder, model: Architecture, geometry: Geometry, convolution: str) -> None:
-        self.g, self.model, self.geometry = g, model, geometry
+        self.g = g
+        self.model = model
+        self.geometry = geometry
         self.convolution_padding = (0, model.convolution_padding[1])
         self._convolution = g.split(convolution, model.layers, axis=1)
 
@@ -71,7 +75,8 @@ class Caches:
         return self._convolution[layer]
 
     def next_convolution(self) -> str:
-        g, step = self.g, self.geometry.step
+        g = self.g
+        step = self.geometry.step
         return g.slice(g.op("Concat", *self._convolution, axis=1), step, step + self.model.convolution_padding[0], 2)
 
 
@@ -88,19 +93,25 @@ class ProjectedCaches(Caches):
     ) -> None:
         """`seen` [batch] counts each stream's frames so far."""
         super().__init__(g, model, geometry, convolution)
-        self._ring, self._seen, self._new = attention, g.unsqueeze(seen, 1), list[str]()
-        slots, left = g.constant(np.arange(geometry.left), np.int64), g.scalar(geometry.left)
+        self._ring = attention
+        self._seen = g.unsqueeze(seen, 1)
+        self._new = list[str]()
+        slots = g.constant(np.arange(geometry.left), np.int64)
+        left = g.scalar(geometry.left)
         self.cached_positions = g.op("Sub", g.op("Mod", g.op("Sub", slots, self._seen), left), left)
 
     def keys(self, layer: int, x: str) -> Keys:
-        g, heads = self.g, self.model.heads
+        g = self.g
+        heads = self.model.heads
         self._new.append(_project(g, layer, x))
         # Not slices, which ONNX Runtime would cut all at once, long before most of them are read.
         parts = (g.constant(np.arange(heads) + part * heads, np.int64) for part in (2 * layer, 2 * layer + 1))
         return _split(g, self._new[-1], *(g.op("Gather", self._ring, part, axis=1) for part in parts))
 
     def next_attention(self) -> str:
-        g, model, step = self.g, self.model, self.geometry.step
+        g = self.g
+        model = self.model
+        step = self.geometry.step
         kept = range(max(step - self.geometry.left, 0), step)
         new = g.transpose(g.reshape(g.op("Concat", *self._new, axis=2), 0, 0, -1, model.head_width), 0, 2, 1, 3)
         new = g.slice(new, kept.start, step, 2) if kept.start or self.geometry.right else new

@@ -23,7 +23,8 @@ class LimitedContext:
         valid: str | None = None,
     ) -> None:
         """`keys` [batch, keys] holds each key's position, with the first query at 0; `valid` says which exist."""
-        self.g, self.model = g, model
+        self.g = g
+        self.model = model
         queries, keys = g.unsqueeze(g.positions(frames, 1), 1), g.unsqueeze(keys, 1, 2)
         offset = g.op("Sub", keys, g.op("Sub", queries, g.op("Mod", queries, g.scalar(geometry.chunk))))
         visible = g.op(
@@ -38,7 +39,8 @@ class LimitedContext:
         self.columns = g.op("Expand", g.op("Mul", column, g.cast(visible, np.int64)), g.ints(model.heads, 1, 1))
 
     def attend(self, query: str, keys: Keys, name: str) -> str:
-        g, model = self.g, self.model
+        g = self.g
+        model = self.model
         scores = self._scores(by_head(g, model, query), name)
         return multi_head(g, model, query, keys, content_biases(g, model, name), scores)
 

@@ -10,7 +10,9 @@ class Norms:
     """Each row as a channel of InstanceNormalization, which is quick in every build. Rows must be [1, rows, width]."""
 
     def __init__(self, g: Builder, rows: Rows, width: int) -> None:
-        self.g, self.rows, self.width = g, rows, width
+        self.g = g
+        self.rows = rows
+        self.width = width
         self._neutral: list[str] = []  # a gain and a shift for each row; every norm has the same rows
 
     def of(self, x: str, name: str, result: str = "") -> str:

@@ -12,7 +12,7 @@ PROTOBUF_LIMIT = 2**31 - 1
 
 
 def save_external(model: ModelProto, weights: Weights, path: Path, weights_name: str) -> None:
-    """The graph alone, with the one store that it refers to linked beside it."""
+    """Write the graph alone, and link the one store that it refers to beside it."""
     renamed = ModelProto()
     renamed.CopyFrom(model)
     locations = [tensor.external_data[0] for tensor in renamed.graph.initializer if tensor.external_data]
@@ -24,7 +24,7 @@ def save_external(model: ModelProto, weights: Weights, path: Path, weights_name:
 
 
 def save_whole(model: ModelProto, weights: Weights, path: Path) -> None:
-    """One file. Protobuf takes fields in any order, so the weights go first and are never held in memory."""
+    """Write one file. Protobuf takes fields in any order, so the weights go first and are never held in memory."""
     rest = ModelProto()
     rest.CopyFrom(model)
     rest.graph.ClearField("initializer")
@@ -47,7 +47,7 @@ def save_whole(model: ModelProto, weights: Weights, path: Path) -> None:
 
 
 def _field(number: int, length: int) -> bytes:
-    """The tag and length that open a length-delimited protobuf field."""
+    """Return the tag and length that open a length-delimited protobuf field."""
     encoded = bytearray([number << 3 | 2])
     while length > 0x7F:
         encoded.append(length & 0x7F | 0x80)

@@ -42,7 +42,8 @@ class Weights:
         return self._arrays[name]
 
     def reference(self, name: str) -> TensorProto:
-        values, (location, offset) = self._arrays[name], self._places[name]
+        values = self._arrays[name]
+        location, offset = self._places[name]
         tensor = TensorProto(name=name, dims=values.shape, data_type=helper.np_dtype_to_tensor_dtype(values.dtype))
         tensor.data_location = TensorProto.EXTERNAL
         for key, value in (("location", location), ("offset", offset), ("length", values.nbytes)):

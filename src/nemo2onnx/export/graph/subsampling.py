@@ -17,7 +17,7 @@ def subsampled_length(g: Builder, model: Architecture, length: str, levels: int 
 
 
 def subsample(g: Builder, model: Architecture, features: str, end: str | None = None, start: str | None = None) -> str:
-    """[batch, mels, time] to [batch, frames, bins x channels].
+    """Map [batch, mels, time] to [batch, frames, bins x channels].
 
     Mel frames outside `start` to `end` ([batch] each) act as the convolutions' own zero padding, at every level.
     """
@@ -25,7 +25,7 @@ def subsample(g: Builder, model: Architecture, features: str, end: str | None = 
     stride: dict[str, Any] = {"strides": [2, 2], "pads": [before, before, 1, 1]}
 
     def outside(x: str, end: str, level: int) -> list[str]:
-        """The times after the end, and those before any start, as [batch, 1, time, 1]."""
+        """Mark the times after the end, and those before any start, as [batch, 1, time, 1]."""
         time = g.unsqueeze(g.positions(x, 2), 1)
         sides = [g.op("GreaterOrEqual", time, g.unsqueeze(subsampled_length(g, model, end, level), 1, 2, 3))]
         if start is not None:
@@ -35,7 +35,8 @@ def subsample(g: Builder, model: Architecture, features: str, end: str | None = 
     def masked(x: str, sides: list[str]) -> str:
         return g.op("Mul", x, g.op("Sub", g.constant(1), g.op("Max", *sides)))
 
-    x, kernel = g.unsqueeze(g.transpose(features, 0, 2, 1), 1), g.weight("subsampling.0.strided.weight")
+    x = g.unsqueeze(g.transpose(features, 0, 2, 1), 1)
+    kernel = g.weight("subsampling.0.strided.weight")
     if end is not None:
         # The first output is too large to mask cheaply. An input channel for each side drives its padding below zero.
         sides = outside(x, end, 0)

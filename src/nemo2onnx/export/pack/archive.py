@@ -1,4 +1,4 @@
-"""A tar.bz2 whose bytes depend only on its members' names and contents."""
+"""Write a tar.bz2 whose bytes depend only on its members' names and contents."""
 
 import hashlib
 import io
@@ -24,8 +24,9 @@ def write_archive(
     files: Mapping[str, Path | bytes], top_folder: str, destination: Path, indexes: Path, scratch: Path
 ) -> str:
     """Pack `files`, keyed by their posix paths inside `top_folder`, and return the archive's SHA-256."""
-    members, shared = _members(files, top_folder), SharedBlocks(indexes, destination)
-    temporary = scratch / f"{destination.name}.part"  # a killed stage cannot clear up, but its scratch is cleared
+    members = _members(files, top_folder)
+    shared = SharedBlocks(indexes, destination)
+    temporary = scratch / f"{destination.name}.part"  # the scratch folder is cleared even if the stage is killed
     digest = hashlib.sha256()
     try:
         total = sum(map(_size, files.values()))
@@ -35,7 +36,7 @@ def write_archive(
                 temporary.open("wb") as output,
                 tqdm(desc=destination.name, total=total, unit="B", unit_scale=True, disable=None) as progress,
             ):
-                blocks = _blocks(_tar_pieces(members, progress.update), shared)
+                blocks = _compressed_blocks(_tar_pieces(members, progress.update), shared)
                 for compressed in bzip2.stream(shared.recorded(blocks)):
                     output.write(compressed)
                     digest.update(compressed)
@@ -47,8 +48,8 @@ def write_archive(
     return digest.hexdigest()
 
 
-def _blocks(pieces: Iterator[bytes], shared: SharedBlocks) -> Iterator[tuple[str, bzip2.Block]]:
-    """On every core, in order. Executor.map would read all the input ahead."""
+def _compressed_blocks(pieces: Iterator[bytes], shared: SharedBlocks) -> Iterator[tuple[str, bzip2.Block]]:
+    """Compress the pieces on every core, and yield them in order. Executor.map would read them all into memory."""
     threads = os.cpu_count() or 1
     pending: deque[Future[tuple[str, bzip2.Block]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
@@ -61,7 +62,7 @@ def _blocks(pieces: Iterator[bytes], shared: SharedBlocks) -> Iterator[tuple[str
 
 
 def _members(files: Mapping[str, Path | bytes], top_folder: str) -> dict[str, Path | bytes | None]:
-    """The members in archive order. A folder's content is None."""
+    """Return the members in archive order. A folder's content is None."""
     members: dict[PurePosixPath, Path | bytes | None] = {PurePosixPath(top_folder): None}
     for name, content in files.items():
         path = PurePosixPath(top_folder, name)
@@ -73,7 +74,7 @@ def _members(files: Mapping[str, Path | bytes], top_folder: str) -> dict[str, Pa
 
 
 def _tar_pieces(members: Mapping[str, Path | bytes | None], advance: Callable[[int], object]) -> Iterator[bytes]:
-    """The tar stream, cut from each member's own start, so that equal contents make equal blocks in any archive."""
+    """Yield the tar stream in pieces. Each file starts a new piece, so equal files make equal blocks in any archive."""
     position = 0
     for name, content in members.items():
         header = bytes(-position % tarfile.BLOCKSIZE) + _header(name, content)

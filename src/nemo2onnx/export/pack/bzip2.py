@@ -1,4 +1,4 @@
-"""One bzip2 stream, from blocks that are compressed apart.
+"""Build one bzip2 stream from blocks that are compressed separately.
 
 Parallel compressors usually concatenate streams, and several readers stop after the first. But a stream is only a
 header, independent blocks that are not byte-aligned, and a trailer with a CRC of the blocks' CRCs. So each piece is

@@ -1,4 +1,4 @@
-"""Tiers share nearly all their bytes, so an archive takes its compressed blocks from its neighbours where it can."""
+"""Reuse compressed blocks from the other archives in a folder. This saves time, as tiers share most of their bytes."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ _INDEX = TypeAdapter(dict[str, _Place])
 
 
 class SharedBlocks:
-    """`indexes` holds, for each archive, where its pieces lie in it. They are hints: any that is stale goes unused."""
+    """Finds blocks through `indexes`, which say where each archive holds them. A stale entry is ignored."""
 
     def __init__(self, indexes: Path, archive: Path) -> None:
         self._index = indexes / f"{archive.name}.json"
@@ -35,7 +35,7 @@ class SharedBlocks:
                     self._known.append((neighbour, _INDEX.validate_json(index.read_bytes())))
 
     def block(self, piece: bytes) -> tuple[str, bzip2.Block]:
-        """The piece's key and its block. Several threads may call this."""
+        """Return the piece's key and its compressed block. Several threads may call this."""
         key = hashlib.sha256(piece).hexdigest()
         for archive, places in self._known:
             if place := places.get(key):

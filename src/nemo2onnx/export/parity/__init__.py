@@ -1,1 +1,1 @@
-"""NeMo's reference outputs, and the gates that hold a build to them."""
+"""Compute NeMo's reference outputs, and run the gates that compare a build with them."""

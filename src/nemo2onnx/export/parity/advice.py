@@ -1,4 +1,4 @@
-"""What to do about a gate that failed."""
+"""Tell the user what to do about a gate that failed."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ REAL_RELATIVE_LIMIT = 0.001  # as in the conf/ that ships. An older workspace ha
 
 
 def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str]) -> str:
-    """`command_with` gives the command that makes this build again with one Hydra override."""
+    """Return the advice for `check`. `command_with` gives the command that repeats the build with a Hydra override."""
     if check.note == NO_TEXT:
         return (
             "Give transcribed speech in the model's own language: pass a NeMo manifest to `nemo2onnx export` as "

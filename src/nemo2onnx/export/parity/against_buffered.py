@@ -1,4 +1,4 @@
-"""The gate that a cached tier alone has: its words against those of the buffered model that it approximates."""
+"""The gate that compares a cached tier's words with those of the buffered model that it approximates."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,10 +13,11 @@ NAME = "text against the float buffered build"
 
 
 def cached_text(candidate: Candidate, packed: Mapping[str, Path]) -> Check:
-    """On every clip in full, however slow that is: the approximation shows only once a stream has some history."""
+    """Compare the texts of whole clips. That is slow, but the approximation shows only once a stream has history."""
     if not candidate.has_text:
         return Check.needs_text(NAME)
-    cached, clips = candidate.blueprint, [case.clip for case in candidate.cases]
+    cached = candidate.blueprint
+    clips = [case.clip for case in candidate.cases]
     variant = cached.variant.model_copy(update={"mode": "buffered"})
     graphs = cached.target.graphs(cached.model, cached.weights, variant.geometry)
     paths = replace(cached, variant=variant, graphs=graphs).write_models("fp32", candidate.scratch / "buffered")

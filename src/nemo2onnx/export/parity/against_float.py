@@ -20,8 +20,9 @@ FLOAT16_SMALLEST = 2.0**-24
 
 
 def stored_weights(candidate: Candidate, paths: Mapping[str, Path]) -> Check:
-    """Decode every weight in the packed files. A budget on outputs has slack for a real model; this has none."""
-    blueprint, worst = candidate.blueprint, (0.0, "")
+    """Check each packed weight against the checkpoint's. This finds damage too small for the limits on outputs."""
+    blueprint = candidate.blueprint
+    worst = (0.0, "")  # the largest error, as a share of what rounding allows, and the name of its weight
     assert blueprint.plan is not None
     for graph, file in blueprint.model_files(blueprint.precision).items():
         packed = {tensor.name: tensor for tensor in onnx.load(paths[graph]).graph.initializer}
@@ -33,7 +34,8 @@ def stored_weights(candidate: Candidate, paths: Mapping[str, Path]) -> Check:
                 same = name in packed and np.array_equal(numpy_helper.to_array(packed[name]), exact)
                 worst = max(worst, (0.0 if same else math.inf, name))
                 continue
-            form, names = FORMATS[layer.format], part_names(name, layer, file.precision)
+            form = FORMATS[layer.format]
+            names = part_names(name, layer, file.precision)
             exact = exact * layer.channel_gains(len(exact))[:, None]
             decoded = form.decode({part: numpy_helper.to_array(packed[stored]) for part, stored in names.items()})
             allowed = form.tolerance * np.abs(exact).max() + FLOAT16_SMALLEST
@@ -46,8 +48,9 @@ def stored_weights(candidate: Candidate, paths: Mapping[str, Path]) -> Check:
 
 def quantized_graphs(candidate: Candidate, exact: Outputs, quantized: Outputs) -> Iterator[Check]:
     blueprint = candidate.blueprint
-    precision, limits = blueprint.precision, candidate.gates.quantized(blueprint.precision)
-    # Silence has next to nothing to be relative to, so it counts only if it breaks the arithmetic.
+    precision = blueprint.precision
+    limits = candidate.gates.quantized(blueprint.precision)
+    # A relative error means little on silence, so silence counts only if it gives NaN or infinity.
     states = {
         case.clip.name: quantized.states[case.clip.name]
         for case in candidate.cases
@@ -57,27 +60,30 @@ def quantized_graphs(candidate: Candidate, exact: Outputs, quantized: Outputs) -
     if blueprint.model.has_output_layers:
         yield output_layers(candidate, quantized)
 
-    small = [*blueprint.model_files(precision).values()][-1].precision
-    small_limits = candidate.gates.quantized(small)
-    if quantized.exercised and exact.exercised:
+    head_precision = [*blueprint.model_files(precision).values()][-1].precision
+    head_limits = candidate.gates.quantized(head_precision)
+    if quantized.head_outputs and exact.head_outputs:
         tokens = blueprint.model.blank + 1
-        yield from compare_heads(small, quantized.exercised, exact.exercised, tokens, small_limits.heads)
+        yield from compare_heads(head_precision, quantized.head_outputs, exact.head_outputs, tokens, head_limits.heads)
 
-    fixed = ["fp16 text, decoder held fixed"] if precision == "fp16" and not blueprint.model.is_ctc else []
+    fixed_decoder_checks = (
+        ["fp16 text, decoder held fixed"] if precision == "fp16" and not blueprint.model.is_ctc else []
+    )
     if not candidate.has_text:
-        yield from map(Check.needs_text, [f"{precision} text", *fixed])
+        yield from map(Check.needs_text, [f"{precision} text", *fixed_decoder_checks])
         return
     names = [clip.name for clip in candidate.whole_clips]
 
     def gap(heads: Heads, name: str) -> float:
         return disagreement(heads, quantized.new_frames[name], decisions_of(exact.heads, exact.new_frames[name]))
 
-    coarser, heard = max(limits, small_limits, key=lambda gates: gates.near_tie), dict(quantized.texts)
+    coarser = max(limits, head_limits, key=lambda gates: gates.near_tie)
+    heard = dict(quantized.texts)
     for name in names:  # a clip that differs only at near-ties is excused, but never one that was emptied
         if heard[name] and heard[name] != exact.texts[name] and gap(quantized.heads, name) <= coarser.near_tie:
             heard[name] = exact.texts[name]
     yield compare_texts(f"{precision} text", candidate.whole_clips, exact.texts, heard, coarser.words)
-    for check in fixed:
+    for check in fixed_decoder_checks:
         texts = {name: [_text(exact.heads, side, name) for side in (exact, quantized)] for name in names}
         gaps = {name: 0.0 if ours == theirs else gap(exact.heads, name) for name, (theirs, ours) in texts.items()}
         yield Check.worst(check, limits.near_tie, gaps)

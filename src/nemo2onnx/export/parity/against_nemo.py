@@ -13,17 +13,19 @@ from nemo2onnx.export.calibrate.replay import disagreement
 from nemo2onnx.export.parity.candidate import Candidate, Outputs
 from nemo2onnx.runtime.features import log_mel
 
-# Some models' logits pass 1,000, where float32 itself is coarser than the absolute limit. Past this size it scales.
+# The absolute limit grows with values above this. Some logits pass 1,000, where float32 is coarser than that limit.
 LARGE_VALUE = 100
 NO_TEXT = "NeMo itself gives no text on any clip"
 
 
 def features(candidate: Candidate) -> Check:
-    model, differences = candidate.blueprint.model, {}
+    model = candidate.blueprint.model
+    differences = {}
     for case in candidate.spoken:
-        ours, theirs = log_mel(case.clip.samples, model.mels, model.normalize), candidate.expected(case, "features")
+        ours = log_mel(case.clip.samples, model.mels, model.normalize)
+        theirs = candidate.expected(case, "features")
         # A mel bin that a quiet recording never reaches is all but constant. Normalising divides its rounding error
-        # by next to nothing, so that is undone here.
+        # by a tiny deviation, so that division is undone here.
         spread = np.minimum(log_mel(case.clip.samples, model.mels, False).std(axis=1, keepdims=True), 1)
         scale = spread if model.normalize else 1
         differences[case.clip.name] = _largest_difference(ours * scale, theirs * scale)
@@ -31,14 +33,16 @@ def features(candidate: Candidate) -> Check:
 
 
 def float_graphs(candidate: Candidate, outputs: Outputs) -> Iterator[Check]:
-    limits, long = candidate.gates.fp32, candidate.long
+    limits = candidate.gates.fp32
+    long = candidate.long
     pairs: dict[str, dict[str, tuple[Array, Array]]] = {
         "encoder": {
             c.clip.name: (outputs.frames[c.clip.name], candidate.expected(c, "frames")) for c in candidate.cases
         }
     }
-    if outputs.exercised:
-        (states, logits), nemo_logits = outputs.exercised, candidate.expected(long, "joiner")
+    if outputs.head_outputs:
+        states, logits = outputs.head_outputs
+        nemo_logits = candidate.expected(long, "joiner")
         if logits.shape == nemo_logits.shape:
             chosen = near_best(logits, nemo_logits, candidate.blueprint.model.blank + 1)
             logits, nemo_logits = logits * chosen, nemo_logits * chosen
@@ -66,7 +70,7 @@ def float_graphs(candidate: Candidate, outputs: Outputs) -> Iterator[Check]:
 
 
 def description(candidate: Candidate, metadata: Mapping[str, Mapping[str, str]]) -> Iterator[Check]:
-    """The bundle's metadata and token files, against what NeMo's loaded model says that they should be."""
+    """Check the bundle's metadata and token files against the facts of NeMo's loaded model."""
     blueprint = candidate.blueprint
     model = Architecture.model_validate(blueprint.model.model_dump() | read_json(candidate.reference / "facts.json"))
     expected = blueprint.target.describe(model, blueprint.origin, blueprint.geometry)

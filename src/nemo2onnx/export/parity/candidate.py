@@ -1,4 +1,4 @@
-"""The build that the gates examine, and what one of its model sets makes of the cases."""
+"""The build that the gates examine, and the outputs of its graphs on the test cases."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Candidate:
 
     @cached_property
     def cases(self) -> list[Case]:
-        """Those that decide. For a real checkpoint: no synthetic sample, and no language that it does not know."""
+        """Return the cases that can fail a gate. A real model is spared synthetic speech and languages it lacks."""
         if self.blueprint.checkpoint.kind != "real":
             return self.all_cases
         texts = {case.clip.name: self.nemo_text(case) for case in self.all_cases if case.whole}
@@ -66,7 +66,7 @@ class Candidate:
         return [case.clip for case in self.cases if case.whole]
 
     def expected(self, case: Case, name: str) -> Array:
-        """One of NeMo's arrays."""
+        """Load the array called `name` from NeMo's outputs for the case."""
         values: Array = np.load(self.reference / f"{case.clip.name}.{name}.npy")
         return values
 
@@ -80,23 +80,24 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Outputs:
-    """Small enough to keep once the encoder is unloaded, so that only one encoder is in memory at a time."""
+    """The outputs of one set of graphs. They outlast their encoder, so only one encoder is in memory at a time."""
 
     frames: dict[str, Floats]  # by clip: the valid frames of its windows
-    states: dict[str, Floats]  # the same at the end of the conformer
+    states: dict[str, Floats]  # by clip: those frames at the end of the conformer
     new_frames: dict[str, Floats]  # by whole clip: the frames that a search reads
     texts: dict[str, str]  # by whole clip
     heads: Heads
-    exercised: tuple[Floats, Floats] | None  # the predictor's states and the joint's logits; None for a CTC model
+    head_outputs: tuple[Floats, Floats] | None  # the predictor's states and the joint's logits; None for a CTC model
 
 
 def run_cases(candidate: Candidate, recognizer: MeasuredRecognizer, label: str) -> Outputs:
-    # On NeMo's frames, so that predictor and joint are judged without the encoder.
+    # The predictor and joint run on NeMo's frames, so that the encoder's error does not count against them.
     nemo_frames = candidate.expected(candidate.long, "frames")
-    exercised = None if recognizer.model.is_ctc else exercise(recognizer.heads, nemo_frames)
-    outputs = Outputs({}, {}, {}, {}, recognizer.heads, exercised)
+    head_outputs = None if recognizer.model.is_ctc else exercise(recognizer.heads, nemo_frames)
+    outputs = Outputs({}, {}, {}, {}, recognizer.heads, head_outputs)
     for case in tqdm(candidate.all_cases, label, leave=False, disable=None):
-        name, (encoding,) = case.clip.name, recognizer.encode(case.windows)
+        name = case.clip.name
+        (encoding,) = recognizer.encode(case.windows)
         outputs.frames[name] = encoding.frames[:MOST_COMPARED_FRAMES].copy()
         outputs.states[name] = encoding.states[:MOST_COMPARED_FRAMES].copy()
         if case.whole:

@@ -1,4 +1,4 @@
-"""What a variant is tested on: the same windows for NeMo and for the graphs."""
+"""Choose the windows that a variant is tested on. NeMo and the graphs get the same ones."""
 
 from dataclasses import dataclass
 
@@ -10,13 +10,13 @@ from nemo2onnx.core.geometry import FRAME_MS, Geometry
 from nemo2onnx.runtime.windows import Window, cut
 from nemo2onnx.speech.clips import Clip
 
-# Short steps are slow at full size. Short clips are taken whole until this many frames are encoded, then sampled.
-ALLOWANCE = 6000
+# Short steps are slow in a full-size model. Once clips have cost this many frames, only the start of each is used.
+FRAME_BUDGET = 6000
 CALL_COST = 20  # reading the weights costs a call as much as this many frames do
 SAMPLED_WINDOWS = 2
 SAMPLED_STEPS = 12
 SKETCH_WIDTH = 16
-# Of one clip. Buffered windows overlap so much that the long clip's would fill hundreds of MB. Its text is still whole.
+# Only this many frames of a clip are compared, as the long clip's overlapping windows would fill hundreds of MB.
 MOST_COMPARED_FRAMES = 6000
 
 
@@ -24,23 +24,23 @@ MOST_COMPARED_FRAMES = 6000
 class Case:
     clip: Clip
     windows: list[Window]
-    whole: bool  # every window of the clip, so it has a text
+    whole: bool  # true if `windows` covers the whole clip, so that its text can be compared
 
 
 def cases(clips: list[Clip], model: Architecture, geometry: Geometry) -> list[Case]:
-    """The archive's sample, which comes first, and the long clip are always whole."""
+    """Cut each clip into windows. The archive's sample, which comes first, and the long clip are always whole."""
     chosen: list[Case] = []
-    allowance = float(ALLOWANCE)
+    frames_left = float(FRAME_BUDGET)
     for clip in clips:
-        cost = 0 if clip.name == "long" else _cost(clip.seconds, geometry)
-        whole = not chosen or clip.name == "long" or cost <= allowance
-        allowance -= cost * whole
+        cost = 0 if clip.name == "long" else _cost_in_frames(clip.seconds, geometry)
+        whole = not chosen or clip.name == "long" or cost <= frames_left
+        frames_left -= cost * whole
         at_most = None if whole else SAMPLED_STEPS if geometry.has_caches else SAMPLED_WINDOWS
         chosen.append(Case(clip, cut(clip.samples, model, geometry, clip.language, at_most), whole))
     return chosen
 
 
-def _cost(seconds: float, geometry: Geometry) -> float:
+def _cost_in_frames(seconds: float, geometry: Geometry) -> float:
     if geometry.mode == "offline":
         return 0
     frames = (seconds * 1000 + geometry.tail_ms) / FRAME_MS
@@ -53,7 +53,7 @@ def _cost(seconds: float, geometry: Geometry) -> float:
 
 
 def sketch(values: Array) -> Floats:
-    """A few random projections of each frame: enough to see a layer diverge, and small enough to keep for all."""
+    """Return a few random projections of each frame. They show a layer diverging, and are small enough to store."""
     projection = np.random.default_rng(0).standard_normal((values.shape[-1], SKETCH_WIDTH))
     sketched: Floats = (values.reshape(-1, values.shape[-1]) @ projection).astype(np.float32)
     return sketched

@@ -1,4 +1,4 @@
-"""Find the first layer at which an encoder parts from what it is compared with."""
+"""Find the first layer at which an encoder diverges from NeMo's."""
 
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from nemo2onnx.export.parity.cases import MOST_COMPARED_FRAMES, Case, sketch
 from nemo2onnx.runtime.encoder import encode
 
 # A layer that multiplies the error by this much is the cause, even if the error passes the limit only later.
-JUMP = 5
+SUSPECT_GROWTH = 5
 
 
 def diagnose(candidate: Candidate, encoder: Path, case: Case, limit: float, worst_frame: bool) -> dict[str, object]:
-    """Each layer's error against NeMo's, which a float graph that passed its gates also matches."""
+    """Return each layer's error against NeMo, and the first layer that looks like the cause."""
     names = layer_outputs(candidate.blueprint.model)
     calls: list[Array] = []
     probe = Probe(
@@ -27,11 +27,11 @@ def diagnose(candidate: Candidate, encoder: Path, case: Case, limit: float, wors
     ours = ours[:, :MOST_COMPARED_FRAMES]
     theirs = candidate.expected(case, "layers")[:, : ours.shape[1]]
     errors = [relative_error(a, b, axis=1 if worst_frame else None) for a, b in zip(ours, theirs, strict=True)]
-    before = [np.inf, *errors[:-1]]
+    previous_errors = [np.inf, *errors[:-1]]
     suspects = (
         name
-        for name, error, previous in zip(names, errors, before, strict=True)
-        if error > limit or error > max(JUMP * previous, limit / JUMP)
+        for name, error, previous in zip(names, errors, previous_errors, strict=True)
+        if error > limit or error > max(SUSPECT_GROWTH * previous, limit / SUSPECT_GROWTH)
     )
     return {
         "first_diverging_layer": next(suspects, None),

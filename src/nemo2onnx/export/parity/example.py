@@ -36,14 +36,15 @@ class Run:
 
 
 def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, str] | None = None) -> Run:
-    """sherpa-onnx ends its process on a bad bundle, hence the subprocess."""
+    """Run the bundle's example on the files. It needs its own process, because sherpa-onnx exits on a bad bundle."""
     command = [sys.executable, "-X", "utf8", str(folder / EXAMPLE)]
     for name, wav in wavs.items():
         command += [f"language={languages[name]}", str(wav)] if languages else [str(wav)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=TIMEOUT_SECONDS)
     if done.returncode == -signal.SIGKILL or (done.returncode and ended_out_of_memory(done.stderr)):
-        raise MemoryError  # no verdict on the build
-    lines, speed = done.stdout.split("\n")[:-1], re.search(r"real-time factor ([\d.]+)", done.stderr)
+        raise MemoryError  # a lack of memory says nothing about the build, so it must not fail the gate
+    lines = done.stdout.split("\n")[:-1]
+    speed = re.search(r"real-time factor ([\d.]+)", done.stderr)
     if done.returncode or len(lines) != len(wavs) or not speed:
         raise ExampleError(f"exit status {done.returncode}: {' '.join(done.stderr.strip().splitlines()[-2:])}")
     return Run(dict(zip(wavs, lines, strict=True)), float(speed[1]))
@@ -52,7 +53,7 @@ def run_example(folder: Path, wavs: Mapping[str, Path], languages: Mapping[str, 
 def example_gate(
     candidate: Candidate, name: str, folder: Path, clips: list[Clip], expected: Mapping[str, str]
 ) -> tuple[list[Check], Run | None]:
-    """Compare the example's text with `expected`. If that is ours, the runtime and its front end alone differ.
+    """Compare the example's text with `expected`. Against our own text, only the runtime and its features differ.
 
     The bundle's own sample is always run, and compared only if it is among `clips`.
     """
@@ -71,7 +72,7 @@ def example_gate(
 
 
 def mixed_set(candidate: Candidate, packed: Mapping[str, Path], floats: Mapping[str, Path]) -> Path:
-    """The bundle, with the float decoder and joiner under the names of its own."""
+    """Return a copy of the bundle in which the float decoder and joiner replace the quantized ones."""
     folder = candidate.scratch / "mixed"
     swapped = {packed[graph]: path for graph, path in floats.items() if graph != "encoder"}
     for name, path in files_in(candidate.bundle).items():
@@ -81,7 +82,7 @@ def mixed_set(candidate: Candidate, packed: Mapping[str, Path], floats: Mapping[
 
 
 def agreement_with_record(candidate: Candidate, recorded: str) -> dict[str, object]:
-    """What the stock export once gave on the sample. It is one run on one machine, so it informs and never blocks."""
+    """Compare the sample's text with the stock export's. That was recorded once, so a difference is only reported."""
     wav = candidate.scratch / "record.wav"
     write_wav(wav, np.pad(candidate.sample.clip.samples, (0, RECORD_SILENCE_SECONDS * SAMPLE_RATE)))
     text = run_example(candidate.bundle, {"record": wav}).texts["record"]

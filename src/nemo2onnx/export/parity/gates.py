@@ -34,25 +34,26 @@ class Findings:
 
 
 def run_gates(candidate: Candidate) -> Findings:
-    blueprint, findings = candidate.blueprint, Findings([against_nemo.features(candidate)])
+    blueprint = candidate.blueprint
+    findings = Findings([against_nemo.features(candidate)])
     findings.observations["sampled_clips"] = [case.clip.name for case in candidate.cases if not case.whole]
     findings.observations["languages"] = _languages(candidate)
     packed = model_paths(blueprint.target, blueprint.model, blueprint.precision, candidate.bundle)
     floats = packed if blueprint.precision == "fp32" else blueprint.write_models("fp32", candidate.scratch / "float")
     try:
-        exact = _run(candidate, floats, findings, is_packed=floats is packed)
+        exact = _run_graphs(candidate, floats, findings, is_packed=floats is packed)
         findings.checks += against_nemo.float_graphs(candidate, exact)
         outputs = exact
         if floats is not packed:
             findings.checks.append(against_float.stored_weights(candidate, packed))
-            outputs = _run(candidate, packed, findings, is_packed=True)
+            outputs = _run_graphs(candidate, packed, findings, is_packed=True)
             findings.checks += against_float.quantized_graphs(candidate, exact, outputs)
         if blueprint.precision == "fp16":
             findings.checks += float16_arithmetic(candidate, packed, exact)
         if blueprint.geometry.mode == "cached":
             findings.checks.append(cached_text(candidate, packed))
     except BROKEN_GRAPH as error:
-        if is_out_of_memory(error):  # no verdict on the build
+        if is_out_of_memory(error):  # this says nothing about the build, so it must not fail the gate
             raise
         findings.checks.append(Check("graphs run", 0, math.inf, note=str(error).splitlines()[0]))
     else:
@@ -60,7 +61,7 @@ def run_gates(candidate: Candidate) -> Findings:
         recorded = candidate.sample.clip.text == SAMPLE_TEXT and blueprint.checkpoint.recorded_text
         if recorded and blueprint.geometry.mode == "offline" and not failures(findings.checks):
             findings.observations["record"] = agreement_with_record(candidate, recorded)
-    # The first failure is the one that is shown, and any broken graph also loses words.
+    # Only the first failure is shown. Any broken graph also fails on long recordings, so that check goes last.
     findings.checks.sort(key=lambda check: check.name == LONG_RECORDINGS)
     if failures(findings.checks):
         findings.diagnosis = _diagnosis(candidate, findings.checks, floats["encoder"], packed["encoder"])
@@ -68,7 +69,7 @@ def run_gates(candidate: Candidate) -> Findings:
 
 
 def _languages(candidate: Candidate) -> dict[str, list[str]]:
-    """Those that the trial or the gates had real speech in, and the model's others."""
+    """Return the languages that the trial or the gates tested on real speech, and the model's untested ones."""
     blueprint = candidate.blueprint
     clips = [clip for clip in candidate.whole_clips if clip.text and not clip.name.startswith(("sample", "prompt-"))]
     heard = {*(clip.language for clip in clips), *(blueprint.plan.trial_languages if blueprint.plan else ())}
@@ -79,7 +80,7 @@ def _languages(candidate: Candidate) -> dict[str, list[str]]:
     return {"tested": sorted(tested), "not_tested": sorted(known - tested)}
 
 
-def _run(candidate: Candidate, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:
+def _run_graphs(candidate: Candidate, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:
     recognizer = candidate.load(paths)
     if is_packed:
         findings.checks += against_nemo.description(candidate, metadata_of(recognizer.sessions))
@@ -99,7 +100,7 @@ def _run_examples(
             "sample_text": run.texts["sample"] if candidate.has_text else None,
         }
     if run and floats is not packed and not candidate.blueprint.model.is_ctc:
-        # Against the example's own text, so that the runtime's front end is the same on both sides.
+        # The mixed set is compared with the example's own text, so that both sides use the same features.
         spoken = [clip for clip in candidate.whole_clips if run.texts[clip.name]] or candidate.whole_clips
         findings.checks += example_gate(
             candidate, "mixed set", mixed_set(candidate, packed, floats), spoken[:1], run.texts

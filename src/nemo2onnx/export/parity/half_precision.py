@@ -15,7 +15,7 @@ def float16_arithmetic(candidate: Candidate, packed: Mapping[str, Path], exact: 
     )
     frames = {}
     for case in candidate.spoken:
-        # A buffered tier's windows stand alone, so a few of them do.
+        # A buffered tier's windows are independent of each other, so a few are enough.
         windows = case.windows[:8] if candidate.blueprint.geometry.mode == "buffered" else case.windows
         frames[case.clip.name] = recognizer.encode(windows)[0].states[:MOST_COMPARED_FRAMES]
     expected = {name: exact.states[name][: len(values)] for name, values in frames.items()}

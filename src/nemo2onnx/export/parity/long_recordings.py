@@ -1,4 +1,4 @@
-"""The gate that a long recording loses no words: clips joined end to end against the same clips one by one."""
+"""The gate for long recordings: clips joined end to end must not lose words that they have one by one."""
 
 import math
 from itertools import accumulate
@@ -15,23 +15,24 @@ from nemo2onnx.speech.words import words
 
 LONG_RECORDINGS = "long recordings"
 PAUSES = (0, 1, 0.3)  # seconds between the clips, in turn
-LEAST_SECONDS = 60  # and all that a streaming tier hears, because short steps are slow at full size
+LEAST_SECONDS = 60  # a streaming tier hears little more than this, because its short steps are slow
 
 
 def long_recordings(candidate: Candidate, recognizer: Recognizer) -> Check:
-    """Both go the way that `nemo2onnx transcribe` takes, and are scored against the transcripts."""
+    """Transcribe the clips alone and joined, as `nemo2onnx transcribe` does, and compare their word errors."""
     if not candidate.has_text:
         return Check.needs_text(LONG_RECORDINGS)
-    blueprint, clips = candidate.blueprint, read_clips(candidate.speech / "joined")
+    blueprint = candidate.blueprint
+    clips = read_clips(candidate.speech / "joined")
     if blueprint.geometry.mode != "offline":
         starts = accumulate((clip.seconds for clip in clips), initial=0.0)
         clips = [clip for clip, start in zip(clips, starts, strict=False) if start < LEAST_SECONDS]
     alone = {
         clip.name: transcribe_clip(recognizer, clip) for clip in tqdm(clips, LONG_RECORDINGS, leave=False, disable=None)
     }
-    if blueprint.checkpoint.kind == "real" and blueprint.precision == "fp32":  # the others have had their trial
+    if blueprint.checkpoint.kind == "real" and blueprint.precision == "fp32":  # otherwise the trial checked this
         refuse_unknown_speech(clips, alone)
-    clips *= math.ceil(LEAST_SECONDS / sum(clip.seconds for clip in clips))  # or nothing would be cut
+    clips *= math.ceil(LEAST_SECONDS / sum(clip.seconds for clip in clips))  # repeat, or it is too short to be cut
     joined = join_clips("joined", clips, PAUSES)
     before, after, by_chance = added_errors(
         [joined],

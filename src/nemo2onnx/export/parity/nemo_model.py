@@ -13,7 +13,7 @@ from nemo2onnx.export.checkpoint.support import supported_settings
 
 
 def restore(path: Path, scratch: Path) -> Any:
-    """Not `restore_from`, which unpacks the whole archive and instantiates whatever classes its config names."""
+    """Return the checkpoint as a NeMo model. NeMo's `restore_from` would instantiate any class in its config."""
     config = read_config(path)
     settings = supported_settings(config)
     (scratch / "tokenizer.model").write_bytes(read_tokenizer(path, settings["tokenizer.model_path"]))

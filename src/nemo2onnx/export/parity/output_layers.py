@@ -12,12 +12,16 @@ from nemo2onnx.runtime.session import Session
 
 
 def output_layers(candidate: Candidate, quantized: Outputs) -> Check:
-    """The packed layers against the float ones on the packed conformer's own output, which leaves its error out."""
-    model, precision = candidate.blueprint.model, candidate.blueprint.precision
-    limits, layers, errors = candidate.gates.quantized(precision), _float_layers(candidate), {}
-    # The clips under a prompt that is not their language serve here, so every case does.
+    """Compare the packed layers with float ones. Both read the packed conformer's output, so its error is left out."""
+    model = candidate.blueprint.model
+    precision = candidate.blueprint.precision
+    limits = candidate.gates.quantized(precision)
+    layers = _float_layers(candidate)
+    errors = {}
+    # Prompt layers are tested on every case, since a clip tests them even under another language's prompt.
     for case in candidate.spoken if model.is_ctc else candidate.all_cases:
-        name, states = case.clip.name, quantized.states[case.clip.name].T[None]
+        name = case.clip.name
+        states = quantized.states[case.clip.name].T[None]
         if model.is_ctc:
             errors[name] = logit_error(quantized.frames[name], layers.run(states)[0][0], model.logits)
         elif case.clip.text:
@@ -28,11 +32,9 @@ def output_layers(candidate: Candidate, quantized: Outputs) -> Check:
 
 
 def _float_layers(candidate: Candidate) -> Session:
-    model, weights, path = (
-        candidate.blueprint.model,
-        candidate.blueprint.weights,
-        candidate.scratch / "output-layers.onnx",
-    )
+    model = candidate.blueprint.model
+    weights = candidate.blueprint.weights
+    path = candidate.scratch / "output-layers.onnx"
     g = Builder(weights)
     states = g.input("states", np.float32, 1, model.width, "frames")
     if model.is_ctc:

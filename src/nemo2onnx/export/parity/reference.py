@@ -1,4 +1,4 @@
-"""NeMo's own outputs for a variant's cases. Nothing here shares code with the graph builder."""
+"""Compute NeMo's own outputs for a variant's cases. Nothing here shares code with the graph builder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
     folder.mkdir(parents=True, exist_ok=True)
     for case in tqdm(cases, "NeMo", leave=False, disable=None):
         if model.prompts:
-            nemo.set_inference_prompt(case.clip.language)  # without one, NeMo skips the prompt without a word
+            nemo.set_inference_prompt(case.clip.language)  # without this, NeMo silently skips the prompt layers
         with _layer_sketches(nemo, geometry.step if geometry.mode == "cached" else None) as layers:
             outputs = encode(nemo, geometry, case.windows)
         frames = np.concatenate(outputs)
@@ -62,7 +62,8 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
         geometry.window_mels,
     ):
         raise UserError(f"NeMo steps this checkpoint differently from the export: {steps}")
-    state, outputs = encoder.get_initial_cache_state(), []
+    state = encoder.get_initial_cache_state()
+    outputs = []
     for window in windows:
         frames, _, *state = encoder.cache_aware_stream_step(*_tensors(window), *state, keep_all_outputs=False)
         outputs.append(nemo._apply_prompt_to_encoded(frames)[0].T.numpy())
@@ -70,7 +71,7 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
 
 
 def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int, int]]:
-    """Every decision of NeMo's greedy search, blanks too: frame, token, duration. A turn's end starts it afresh."""
+    """Return the frame, token and duration of every decision of NeMo's greedy search. It restarts after each turn."""
     from nemo.collections.asr.parts.submodules.rnnt_greedy_decoding import GreedyRNNTInfer, GreedyTDTInfer
 
     if not hasattr(nemo, "joint"):
@@ -86,13 +87,15 @@ def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int, int]]:
         "max_symbols_per_step": 10,
     }
     infer = GreedyTDTInfer(**common, durations=durations) if durations else GreedyRNNTInfer(**common)
-    whole, joint_step = torch.tensor(np.ascontiguousarray(frames)), infer._joint_step
+    whole = torch.tensor(np.ascontiguousarray(frames))
+    joint_step = infer._joint_step
     decisions: list[tuple[int, int, int]] = []
 
     def record(frame: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         scores = joint_step(frame, *args, **kwargs)
         row = scores[0, 0, 0]
-        token, duration = row[: len(pieces) + 1].argmax(), row[len(pieces) + 1 :].argmax() if durations else 0
+        token = row[: len(pieces) + 1].argmax()
+        duration = row[len(pieces) + 1 :].argmax() if durations else 0
         decision = (int(frame.storage_offset()) // whole.shape[1], int(token), int(duration))
         # On a blank of no duration, the TDT search asks the same question until it runs out of symbols.
         if token != len(pieces) or decisions[-1:] != [decision]:
@@ -101,7 +104,8 @@ def greedy(nemo: Any, frames: Floats) -> list[tuple[int, int, int]]:
             raise _TurnEnded
         return scores
 
-    infer._joint_step, start = record, 0
+    infer._joint_step = record
+    start = 0
     while start < len(whole):
         try:
             infer(encoder_output=whole[start:].T[None], encoded_lengths=torch.tensor([len(whole) - start]))
@@ -138,18 +142,20 @@ def _features(nemo: Any, samples: Floats) -> Floats:
 
 
 def _heads(nemo: Any, tokens: list[int], frames: Floats) -> dict[str, Array]:
-    state, states, logits = None, [], []
+    state = None
+    states = []
+    logits = []
     for token, frame in zip([None, *tokens], torch.tensor(frames), strict=True):
         label = None if token is None else torch.tensor([[token]])
         prediction, state = nemo.decoder.predict(label, state, add_sos=False, batch_size=1)
         states.append(torch.cat([part.ravel() for part in state]))
-        # Not `joint()`: on a CPU that adds a log-softmax, which the runtimes apply themselves.
+        # `joint()` is avoided because on a CPU it adds a log-softmax, which the runtimes apply themselves.
         logits.append(nemo.joint.joint_net(nemo.joint.enc(frame) + nemo.joint.pred(prediction[0, 0])))
     return {"decoder": torch.stack(states).numpy(), "joiner": torch.stack(logits).numpy()}
 
 
 def _facts(nemo: Any) -> dict[str, object]:
-    """What the runtimes are told about the model, as NeMo's live modules have it."""
+    """Read from NeMo's loaded modules the facts that a bundle gives its runtime."""
     facts = {
         "pieces": nemo.tokenizer.ids_to_tokens(list(range(nemo.tokenizer.vocab_size))),
         "mels": nemo.preprocessor.featurizer.nfilt,
@@ -167,7 +173,7 @@ def _facts(nemo: Any) -> dict[str, object]:
 
 @contextmanager
 def _layer_sketches(nemo: Any, kept: int | None) -> Iterator[list[list[Floats]]]:
-    """Collects the first layer's input and each layer's output, call by call, up to `kept` frames of each."""
+    """Collect the first layer's input and each layer's output, call by call, up to `kept` frames of each."""
     layers = nemo.encoder.layers
     seen: list[list[Floats]] = [[] for _ in range(len(layers) + 1)]
 

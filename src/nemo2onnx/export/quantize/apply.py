@@ -63,7 +63,7 @@ def _encoded(weights: Weights, layers: Layers, precision: str) -> Iterator[tuple
 
 
 def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precision: str) -> ModelProto:
-    """`weights` must hold the float stores and what `quantize_weights` wrote."""
+    """Return the graph with its matrices quantized. `weights` must hold the float stores and the quantized ones."""
     g = Builder(weights, prefix="q")
     g.inputs, g.outputs = list(model.graph.input), list(model.graph.output)
     g.declared = {value.name: value for value in model.graph.value_info}
@@ -81,7 +81,8 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
             g.nodes.append(copy(node))
             g.nodes[-1].input[:] = [shrunk.get(name, name) for name in node.input]
             continue
-        form, shape = FORMATS[layer.format], g.shape_of(use.input)
+        form = FORMATS[layer.format]
+        shape = g.shape_of(use.input)
         sizes = Sizes(shape[1] if shape[:1] == [1] else None, *weights[use.weight].shape)
         if (key := (use.input, repr(layer))) not in prepared:
             x = use.input
@@ -96,7 +97,7 @@ def quantize_graph(model: ModelProto, weights: Weights, layers: Layers, precisio
 
 
 def _gains_in_norms(graph: GraphProto, weights: Weights, layers: Layers) -> dict[str, tuple[str, LayerPlan]]:
-    """By their outputs, the norms that only matrices with the same outliers read. They scale those down at no cost."""
+    """Find, by output, the norms whose readers all share their outliers. Such a norm scales them down at no cost."""
     readers: defaultdict[str, list[LayerPlan | None]] = defaultdict(list)
     for node in graph.node:
         for value in node.input:

@@ -31,15 +31,15 @@ class Format:
         return {"values": matrix.astype(np.float16)}
 
     def decode(self, parts: Parts) -> Floats:
-        """The matrix that `parts` stand for; it may have extra rows of padding."""
+        """Return the matrix that `parts` stand for; it may have extra rows of padding."""
         return parts["values"].astype(np.float32)
 
     def round_input(self, rows: Floats, layer: LayerPlan) -> Floats:
-        """The input as the kernel sees it."""
+        """Return the input as the kernel sees it."""
         return rows
 
     def prepare(self, g: Builder, x: str, layer: LayerPlan, rows: Axis) -> tuple[str, ...]:
-        """Work on the input alone, which layers with the same input share."""
+        """Add the nodes that work on the input alone. Layers with the same input share them."""
         return (x,)
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
@@ -60,7 +60,7 @@ class Float16(Format):
 
 
 def _float_product(g: Builder, x: str, matrix: str, rows: Axis) -> str:
-    """Where the rows fill one vector, the matrix goes on the left: the kernel then reads it once, while it computes."""
+    # Where the rows fill one vector, the matrix goes on the left: the kernel then reads it once, while it computes.
     if rows != VECTOR_FLOATS:
         return g.op("MatMul", x, matrix)
     return g.transpose(g.op("MatMul", g.transpose(matrix, 1, 0), g.transpose(x, 0, 2, 1)), 0, 2, 1)
@@ -93,9 +93,9 @@ class Int8Frame(Format):
         # A frame of zeros divides by zero here. Its codes then mean nothing, and are multiplied by zero.
         zero = g.constant(layer.zero_point, np.uint8)
         if rows not in MANY_ROWS:
-            # The fewest nodes: with a negative slope, the greatest value is the reach on either side.
-            reach = g.op("ReduceMax", g.op("LeakyRelu", x, alpha=float(down / up)), axes=[-1])
-            return g.op("QuantizeLinear", g.op("Div", x, reach), g.constant(up), zero), reach, zero, g.constant(up)
+            # This takes the fewest nodes: with a negative slope, one maximum finds the peak on either side of zero.
+            peak = g.op("ReduceMax", g.op("LeakyRelu", x, alpha=float(down / up)), axes=[-1])
+            return g.op("QuantizeLinear", g.op("Div", x, peak), g.constant(up), zero), peak, zero, g.constant(up)
         above = g.op("Mul", g.op("ReduceMax", x, axes=[-1]), g.constant(up))
         step = g.op("Max", above, g.op("Mul", g.op("ReduceMin", x, axes=[-1]), g.constant(down)))
         steps = g.op("Squeeze", step, g.ints(0, 2))
@@ -103,7 +103,8 @@ class Int8Frame(Format):
         return g.op("QuantizeLinear", x, steps, zeros, axis=1), step, zero
 
     def multiply(self, g: Builder, x: tuple[str, ...], parts: list[str], sizes: Sizes) -> str:
-        (codes, step, zero, *unit), (values, scales) = x, parts
+        codes, step, zero, *unit = x
+        values, scales = parts
         if unit:  # with an axis too many, the scales are applied in a pass of their own and not copied one by one
             scales = g.unsqueeze(g.op("Mul", scales, *unit), 0, 1)
         return g.op("MatMulIntegerToFloat", codes, values, step, scales, zero, domain=CONTRIB)
@@ -118,7 +119,8 @@ class Int8Block(Format):
 
     parts = ("values", "scales")
     tolerance = 0.005
-    block, code_bits = 32, 8
+    block = 32
+    code_bits = 8
 
     def encode(self, matrix: Floats) -> Parts:
         blocks = self._blocks(matrix.T)
@@ -150,9 +152,10 @@ class Int8Block(Format):
 
 class Int4Block(Int8Block):
     tolerance = 0.3
-    block, code_bits = 64, 4
+    block = 64
+    code_bits = 4
     # The code that a block's largest weight lands on before clipping. Past 8 it is clipped, to round the rest finer.
-    REACHES = (7.0, 7.6, 8.2, 8.8, 9.4)
+    PEAK_CODES = (7.0, 7.6, 8.2, 8.8, 9.4)
     ROWS_AT_ONCE = 64  # small enough for the search to stay in the processor's cache
 
     def encode(self, matrix: Floats) -> Parts:
@@ -166,8 +169,8 @@ class Int4Block(Int8Block):
         high, low = blocks.max(axis=2), blocks.min(axis=2)
         extreme = np.where(high > -low, np.maximum(high, TINY), np.minimum(low, -TINY))
         best_gain, best = np.zeros_like(extreme), extreme / np.float32(-8)  # the negative side has one more code
-        for reach in self.REACHES:
-            codes = np.clip(np.rint(blocks * (np.float32(-reach) / extreme)[..., None]), -8, 7)
+        for peak_code in self.PEAK_CODES:
+            codes = np.clip(np.rint(blocks * (np.float32(-peak_code) / extreme)[..., None]), -8, 7)
             overlap, power = (codes * blocks).sum(axis=2), np.maximum(np.square(codes).sum(axis=2), 1)
             gain = overlap * overlap / power
             best, best_gain = np.where(gain > best_gain, overlap / power, best), np.maximum(gain, best_gain)

@@ -37,7 +37,7 @@ def write_models(
 
 
 def read_graphs(folder: Path) -> dict[str, onnx.ModelProto]:
-    """An export's float graphs, still referring to their stores."""
+    """Load an export's float graphs without their weights, which stay in the stores."""
     paths = (path for path in files_in(folder).values() if path.suffix == ".onnx")
     return {path.stem: onnx.load(path, load_external_data=False) for path in paths}
 

@@ -45,6 +45,6 @@ class Plan(BaseModel):
     layers: dict[str, Layers]
 
     def readable(self) -> str:
-        """JSON with one line for each layer."""
+        """Return the plan as JSON with one line for each layer."""
         text = json.dumps(self.model_dump(exclude_defaults=True), indent=2)
         return re.sub(r"\n {8,}|\n {6}(?=\})", " ", text) + "\n"

@@ -16,7 +16,8 @@ def with_true_rounding(source: Path, destination: Path) -> Path:
         if node.op_type != "MatMul" or halves.isdisjoint(node.input):
             nodes.append(node)
             continue
-        (result,), wide = node.output, [f"{node.output[0]}/operand{index}" for index in range(2)]
+        (result,) = node.output
+        wide = [f"{node.output[0]}/operand{index}" for index in range(2)]
         for operand, name in zip(node.input, wide, strict=True):
             nodes.append(onnx.helper.make_node("Cast", [operand], [name], to=onnx.TensorProto.FLOAT))
         nodes.append(onnx.helper.make_node("MatMul", wide, [f"{result}/sum"]))

@@ -9,7 +9,7 @@ MOST_ROWS = 5000
 
 
 def shuffled(rows: list[Row]) -> list[Row]:
-    """The same draw every time, so that a manifest sorted by speaker still gives a mixed sample."""
+    """Shuffle with a fixed seed, so that a manifest sorted by speaker gives a mixed sample, and always the same one."""
     return random.Random(0).sample(rows, min(len(rows), MOST_ROWS))
 
 

@@ -1,4 +1,4 @@
-"""A few minutes of real speech in a language, from the start of its dev set in FLEURS.
+"""Download a few minutes of real speech in a language, from the start of its dev set in FLEURS.
 
 FLEURS is by A. Conneau et al., Google, under CC BY 4.0.
 """
@@ -24,7 +24,7 @@ from nemo2onnx.speech.nemo_manifest import Row, manifest_line, read_manifest
 REPOSITORY = "google/fleurs"
 REVISION = "70bb2e84b976b7e960aa89f1c648e09c59f894dd"
 MOST_LANGUAGES = 5
-SECONDS = 150  # of each
+SECONDS = 150  # of speech in each language
 # FLEURS' names for the languages of NVIDIA's multilingual models. English comes from LibriSpeech.
 _NAMES = """ar_eg bg_bg cmn_hans_cn cs_cz da_dk de_de el_gr es_419 et_ee fi_fi fr_fr he_il hi_in hr_hr hu_hu it_it
     ja_jp ko_kr lt_lt lv_lv mt_mt nb_no nl_nl pl_pl pt_br ro_ro ru_ru sk_sk sl_si sv_se th_th tr_tr uk_ua vi_vn"""
@@ -32,7 +32,7 @@ SETS = {language_code(name): name for name in _NAMES.split()}
 
 
 def fleurs_rows(languages: Iterable[str], downloads: Path, advice: str) -> list[Row]:
-    """Clips in the first few of `languages` that FLEURS has. They are kept in `downloads`."""
+    """Return clips in the first few of `languages` that FLEURS has. They are kept in `downloads`."""
     rows = []
     for language in [name for name in languages if language_code(name) in SETS][:MOST_LANGUAGES]:
         name = SETS[language_code(language)]
@@ -44,11 +44,11 @@ def fleurs_rows(languages: Iterable[str], downloads: Path, advice: str) -> list[
 
 
 def _download(name: str, manifest: Path, advice: str) -> None:
-    """The manifest is written last, so it shows that the clips are whole."""
+    """Download one language's clips. The manifest is written last, so if it exists the clips are whole."""
     table = fetch(_url(name, "dev.tsv"), manifest.with_name("dev.tsv"), checksum=None, advice=advice)
     lines, seconds = [], 0.0
     with _streamed(_url(name, "audio/dev.tar.gz"), advice) as archive:
-        # Its columns: id, file, transcript, normalised transcript, characters, samples, gender.
+        # The table's columns are id, file, transcript, normalised transcript, characters, samples, gender.
         cells = (line.split("\t") for line in table.read_text("utf-8").splitlines())
         clips = {row[1]: (row[3], int(row[-2]) / SAMPLE_RATE) for row in cells if len(row) >= 7}
         for member in archive:
@@ -66,7 +66,7 @@ def _download(name: str, manifest: Path, advice: str) -> None:
 
 @contextmanager
 def _streamed(url: str, advice: str) -> Iterator[tarfile.TarFile]:
-    """An archive of some 200 MB, of which no more is fetched than is read."""
+    """Open a remote archive as a stream. It has some 200 MB, and only the part that is read is downloaded."""
     try:
         with requests.get(url, headers={"Accept-Encoding": "identity"}, stream=True, timeout=TIMEOUT_SECONDS) as reply:
             reply.raise_for_status()

@@ -1,4 +1,4 @@
-"""A small, fixed sample of a LibriSpeech archive, such as OpenSLR 31's dev-clean-2.tar.gz."""
+"""Take a small, fixed sample of a LibriSpeech archive, such as OpenSLR 31's dev-clean-2.tar.gz."""
 
 import io
 import tarfile
@@ -12,7 +12,7 @@ import soundfile
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.nemo_manifest import Row
 
-# Of LibriSpeech clip 2086-149220-0033, the sample when the source is `librispeech`.
+# The transcript of LibriSpeech clip 2086-149220-0033, which is the archive's sample when the source is `librispeech`.
 SAMPLE_TEXT = (
     "well i don't wish to see it any more observed phoebe turning away her eyes it is certainly very like the old "
     "portrait"
@@ -21,7 +21,7 @@ SAMPLE_TEXT = (
 
 def sample_rows(archive: Path, folder: Path, seconds: float) -> list[Row]:
     """Write at least `seconds` of clips into `folder`, or all there are, taking one from each speaker in turn."""
-    # Two passes from start to end: every backward seek in a gzip stream decompresses it from the start again.
+    # The archive is read twice from start to end, because each backward seek in gzip decompresses it all again.
     try:
         texts, durations = _survey(archive)
         chosen = _choose(durations, seconds)
@@ -37,7 +37,7 @@ def sample_rows(archive: Path, folder: Path, seconds: float) -> list[Row]:
 
 
 def _survey(archive: Path) -> tuple[dict[str, str], dict[str, float]]:
-    """The transcripts and the durations of the transcribed clips, by file name."""
+    """Return the transcripts and the durations of the transcribed clips, by file name."""
     texts, durations = {}, {}
     for name, content in _files(archive):
         if name.endswith(".flac"):
@@ -66,7 +66,7 @@ def _choose(durations: Mapping[str, float], seconds: float) -> list[str]:
 
 
 def _files(archive: Path) -> Iterator[tuple[str, bytes]]:
-    """The base name and the content of each plain file."""
+    """Yield the base name and the content of each plain file."""
     with tarfile.open(archive, "r|gz") as tar:
         for member in tar:
             if member.isfile() and (file := tar.extractfile(member)):

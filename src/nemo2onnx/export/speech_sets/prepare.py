@@ -47,7 +47,7 @@ ENGLISH = "en-US"
 
 @dataclass(frozen=True)
 class Places:
-    manifest: Path  # what the source names, unless it is built in
+    manifest: Path  # the user's manifest; unused if the source is `shipped` or `librispeech`
     downloads: Path
     scratch: Path
 
@@ -56,7 +56,7 @@ def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture
     shipped = {row.path.stem: replace(row, language=ENGLISH) for row in read_manifest(SHIPPED / "manifest.jsonl")}
     # The sample goes into the archives, so it is never one of the user's recordings.
     sample, one_word = (_load(shipped.pop(name), name, model) for name in ("sample", "one-word"))
-    wanted = (settings.calibration_minutes + settings.trial_minutes) * 60
+    wanted_seconds = (settings.calibration_minutes + settings.trial_minutes) * 60
     if settings.source == "shipped":
         rows = list(shipped.values())
     elif settings.source == "librispeech":
@@ -65,38 +65,39 @@ def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture
             for url, checksum in ((SAMPLE_URL, SAMPLE_CHECKSUM), (CORPUS_URL, CORPUS_CHECKSUM))
         )
         sample = replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT)
-        rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted))]
+        rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted_seconds))]
     else:
         rows = manifest_rows(places.manifest)
 
-    clips = list(_load_up_to(rows, wanted, model))
+    clips = list(_load_up_to(rows, wanted_seconds, model))
     if len(clips) < 2:
         raise UserError(
             f"{settings.source} needs at least two clips with a transcript and of at most {LONGEST_CLIP_SECONDS} s: "
             "one to calibrate on, and one to try the result on."
         )
     clips += _other_languages(settings, checkpoint, model, places, {language_code(clip.language) for clip in clips})
-    calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted)
+    calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted_seconds)
 
     main, *others = _by_language(trial)
-    foreign, usual = [_typical(group)[0] for group in others[:GATE_LANGUAGES]], _typical(main)[:GATE_CLIPS]
-    # A slow tier has time for the text of the first few only: one other language, then the source's own speech.
+    foreign = [_nearest_five_seconds(group)[0] for group in others[:GATE_LANGUAGES]]
+    usual = _nearest_five_seconds(main)[:GATE_CLIPS]
+    # A slow tier transcribes only the first few clips, so one other language comes first and then the main one.
     typical = [*foreign[:1], *usual, *foreign[1:]]
     if checkpoint.kind == "real" and settings.source != "shipped":
         one_word = replace(min(main, key=lambda clip: clip.seconds), name="shortest")
     silence = Clip("silence", np.zeros(2 * SAMPLE_RATE, np.float32), "")
-    hard = [one_word, _quiet(_typical(main)[0]), silence, _long(main)]
-    write_clips(folder / "calibration", [*_some_under_auto(calibration, model), _quiet(calibration[0]), silence])
+    hard = [one_word, _quiet_clip(_nearest_five_seconds(main)[0]), silence, _long_clip(main)]
+    write_clips(folder / "calibration", [*_some_under_auto(calibration, model), _quiet_clip(calibration[0]), silence])
     write_clips(folder / "trial", [*_some_under_auto(trial, model), *hard])
-    write_clips(folder / "evaluation", _evenly(trial, settings.evaluation_minutes * 60))
+    write_clips(folder / "evaluation", _take_evenly(trial, settings.evaluation_minutes * 60))
     write_clips(folder / "gates", [sample, *typical, *_other_prompts(typical, model), *hard])
-    write_clips(folder / "gates" / "joined", _evenly(main, JOINED_SECONDS))
+    write_clips(folder / "gates" / "joined", _take_evenly(main, JOINED_SECONDS))
 
 
 def _other_languages(
     settings: Speech, checkpoint: Checkpoint, model: Architecture, places: Places, present: set[str]
 ) -> list[Clip]:
-    """Speech in the checkpoint's languages that the source lacks. A real checkpoint gets real speech or none."""
+    """Return speech in the checkpoint's languages that the source lacks. A real checkpoint gets real speech or none."""
     lacking = [language for language in checkpoint.languages if language_code(language) not in present]
     if checkpoint.kind != "real":
         return [_load(row, row.path.stem, model) for row in foreign_rows() if row.language in lacking]
@@ -107,7 +108,7 @@ def _other_languages(
 
 
 def _some_under_auto(clips: list[Clip], model: Architecture) -> list[Clip]:
-    """Most users name no language, so a model with prompts also hears some clips of each language under `auto`."""
+    """Give some clips of each language the `auto` prompt, because most users name no language."""
     chosen = {clip for group in _by_language(clips) for clip in group[1::EVERY_NTH_UNDER_AUTO]}
     return [replace(clip, language=AUTO) if model.prompts and clip in chosen else clip for clip in clips]
 
@@ -140,14 +141,14 @@ def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterato
 
 
 def _by_language(clips: list[Clip]) -> list[list[Clip]]:
-    """The language with the most clips first."""
+    """Group the clips by language, with the largest group first."""
     return [
         [c for c in clips if c.language == language] for language, _ in Counter(c.language for c in clips).most_common()
     ]
 
 
 def _split(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
-    """Each language gives `share` of its speech to calibration and the rest, one clip at least, to the trial."""
+    """Give `share` of each language's speech to calibration, and the rest, at least one clip, to the trial."""
     calibration: list[Clip] = []
     trial: list[Clip] = []
     for group in _by_language(clips):
@@ -158,8 +159,8 @@ def _split(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:
     return (calibration, trial) if calibration else (trial[:1], trial[1:])
 
 
-def _evenly(clips: list[Clip], seconds: float) -> Iterator[Clip]:
-    """A clip of each language in turn."""
+def _take_evenly(clips: list[Clip], seconds: float) -> Iterator[Clip]:
+    """Yield a clip of each language in turn, until they add up to `seconds`."""
     for turn in itertools.zip_longest(*_by_language(clips)):
         for clip in filter(None, turn):
             seconds -= clip.seconds
@@ -168,12 +169,12 @@ def _evenly(clips: list[Clip], seconds: float) -> Iterator[Clip]:
             return
 
 
-def _typical(clips: list[Clip]) -> list[Clip]:
+def _nearest_five_seconds(clips: list[Clip]) -> list[Clip]:
     return sorted(clips[: 4 * GATE_CLIPS], key=lambda clip: abs(clip.seconds - 5))
 
 
 def _other_prompts(clips: list[Clip], model: Architecture) -> list[Clip]:
-    """Make sure of `auto` and two locales besides English, whose prompt is 0 and so hides one that is ignored."""
+    """Return clips that cover `auto` and two locales besides English, whose id of 0 would hide an ignored prompt."""
     if not model.prompts:
         return []
     foreign = {index: key for key, index in model.prompts.items() if key != AUTO and not key.startswith("en")}
@@ -182,17 +183,17 @@ def _other_prompts(clips: list[Clip], model: Architecture) -> list[Clip]:
     return [replace(clips[0], name=f"prompt-{key}", language=key) for key in (AUTO, *missing)]
 
 
-def _quiet(clip: Clip) -> Clip:
+def _quiet_clip(clip: Clip) -> Clip:
     return replace(clip, name="quiet", samples=clip.samples * np.float32(QUIET_GAIN))
 
 
-def _long(clips: list[Clip]) -> Clip:
+def _long_clip(clips: list[Clip]) -> Clip:
     parts: list[Clip] = []
-    seconds = count = 0.0
+    seconds = word_count = 0.0
     for clip in itertools.cycle(clips):
         parts.append(clip)
         seconds += clip.seconds
-        count += len(words(clip.text, clip.language))
-        if seconds >= LONG_CLIP_SECONDS and (count >= LONG_CLIP_WORDS or seconds >= 2 * LONG_CLIP_SECONDS):
+        word_count += len(words(clip.text, clip.language))
+        if seconds >= LONG_CLIP_SECONDS and (word_count >= LONG_CLIP_WORDS or seconds >= 2 * LONG_CLIP_SECONDS):
             break
     return join_clips("long", parts, pauses=[0.5])

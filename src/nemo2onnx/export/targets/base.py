@@ -1,4 +1,4 @@
-"""What a target has to say."""
+"""The interface that every target implements, and the helpers that targets share."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -15,7 +15,7 @@ from nemo2onnx.export.graph.store import Weights
 class ModelFile:
     name: str
     precision: Precision
-    external_weights: str | None = None  # the name of the file beside it
+    external_weights: str | None = None  # the name of the file that holds its weights, if they are separate
 
     @classmethod
     def at(cls, stem: str, precision: Precision, external_weights: str | None = None) -> ModelFile:
@@ -23,7 +23,7 @@ class ModelFile:
 
 
 def small_graph_precision(precision: Precision) -> Precision:
-    """Predictor and joint are too small for four bits to save anything."""
+    """Return the precision of the predictor and joint, which are too small for four bits to save anything."""
     return "int8" if precision == "int4" else precision
 
 
@@ -55,11 +55,11 @@ class Target(Protocol):
     def archive_name(self, name: str, geometry: Geometry, precision: Precision) -> str: ...
 
     def model_files(self, model: Architecture, precision: Precision) -> dict[str, ModelFile]:
-        """By graph, the encoder first. A CTC model has no other."""
+        """Return each graph's file, the encoder first. A CTC model has only an encoder."""
 
     def graphs(self, model: Architecture, weights: Weights, geometry: Geometry) -> dict[str, ModelProto]: ...
 
     def token_files(self, model: Architecture, scores: list[float]) -> dict[str, str]:
-        """By name, the table of pieces first."""
+        """Return the text of each token file by its name, the table of pieces first."""
 
     def describe(self, model: Architecture, origin: Origin, geometry: Geometry) -> Description: ...

@@ -10,7 +10,7 @@ from nemo2onnx.export.graph.builder import Builder
 
 
 def offline_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
-    """For a CTC model it is the whole model."""
+    """Build the offline encoder. For a CTC model, that is the whole model."""
     features = g.input("audio_signal", np.float32, "batch", model.mels, "mel_frames")
     encoded = encoders.offline(g, model, features, g.input("length", np.int64, "batch"))
     if model.is_ctc:
@@ -22,7 +22,7 @@ def offline_encoder(g: Builder, model: Architecture, geometry: Geometry) -> Mode
 
 
 def decoder_joint(g: Builder, model: Architecture, *, takes_length: bool, rows: int) -> ModelProto:
-    """Predictor and joint in one graph, with the same logits in each of `rows` rows."""
+    """Build the predictor and joint as one graph, with the same logits in each of `rows` rows."""
     state = (model.predictor_layers, 1, model.predictor_width)
     frame = g.input("encoder_outputs", np.float32, 1, model.width, 1)
     token = g.input("targets", np.int32, 1, 1)

@@ -24,7 +24,7 @@ class OnnxAsr:
     def model_files(self, model: Architecture, precision: Precision) -> dict[str, ModelFile]:
         if model.is_ctc:
             return {"encoder": ModelFile.at("model", precision, "model.onnx.data" if precision == "fp32" else None)}
-        # It looks for both graphs under one label, and downloads external weights only by this name.
+        # onnx-asr looks for both graphs under one precision label, and downloads external weights only by this name.
         labelled = ModelFile.at("decoder_joint-model", precision).name
         return {
             "encoder": ModelFile.at(

@@ -17,7 +17,7 @@ from nemo2onnx.export.targets.nemo_ports import offline_encoder
 from nemo2onnx.export.targets.sherpa_buffered import buffered_encoder
 from nemo2onnx.export.targets.sherpa_stateful import cache_shapes, stateful_encoder
 
-# Read from the decoder to choose the buffered recognizer, and then from the encoder.
+# sherpa-onnx reads this from the decoder to choose its buffered recognizer, and then again from the encoder.
 BUFFERED_MARK = {"streaming_model_type": "nemo_parakeet_unified_streaming"}
 THREADS_FILE = "threads.conf"
 THREADS_SETTING = """\
@@ -101,7 +101,7 @@ class Sherpa:
 
 
 def _url(origin: Origin, model: Architecture) -> str:
-    """sherpa-onnx takes a model for TDT if its address holds "tdt", and 1.13 has no other way to tell."""
+    """Return an address that holds "tdt" only for a TDT model, which is how sherpa-onnx 1.13 recognises one."""
     if model.durations:
         return origin.url if "tdt" in origin.url else f"{origin.url}#tdt"
     return origin.url.replace("tdt", "%74dt")

@@ -10,9 +10,10 @@ from nemo2onnx.export.graph.builder import Builder
 
 
 def buffered_encoder(g: Builder, model: Architecture, geometry: Geometry) -> ModelProto:
-    """sherpa-onnx 1.13 fills missing left context with zeros, which are loud as log-mels, and normalises with them.
+    """Build the buffered encoder, which also removes the padding that sherpa-onnx 1.13 adds.
 
-    That is undone here, or a stream would lose its first words. Only 1.13 sends no column beyond `length`.
+    1.13 fills missing left context with zeros, which are loud as log-mels, and normalises with them. A stream would
+    then lose its first words. The graph recognises 1.13 because only it sends no column beyond `length`.
     """
     features = g.input("audio_signal", np.float32, 1, model.mels, "mel_frames")
     length = g.input("length", np.int64, 1)

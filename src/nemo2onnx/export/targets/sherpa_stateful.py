@@ -12,7 +12,7 @@ from nemo2onnx.export.graph.subsampling import subsample
 
 
 def cache_shapes(model: Architecture, geometry: Geometry) -> dict[str, tuple[int, int, int]]:
-    """sherpa-onnx only zeroes these and hands them back, so their layout is ours to choose."""
+    """Return the caches' shapes. sherpa-onnx only zeroes the caches and hands them back, so any layout will do."""
     layers, taps, width = convolution = _convolution_shape(model)
     # There is no third state, so a cached tier keeps its left context's mel frames after the convolutions' history.
     with_mels = (1, 1, layers * taps * width + model.mels * geometry.window_left * SUBSAMPLING)
@@ -33,7 +33,8 @@ def stateful_encoder(g: Builder, model: Architecture, geometry: Geometry) -> Mod
     attention, history = (g.input(name, np.float32, "batch", *shape) for name, shape in shapes.items())
     seen = g.input("cache_last_channel_len", np.int64, "batch")
     if geometry.mode == "cached":
-        size, left = int(np.prod(_convolution_shape(model))), geometry.window_left * SUBSAMPLING
+        size = int(np.prod(_convolution_shape(model)))
+        left = geometry.window_left * SUBSAMPLING
         convolution = g.reshape(g.slice(history, 0, size, 3), 0, *_convolution_shape(model))
         window = g.op("Concat", g.reshape(g.slice(history, size, END, 3), 0, model.mels, left), features, axis=2)
         caches = ProjectedCaches(g, model, geometry, attention, convolution, seen)
