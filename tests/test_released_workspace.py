@@ -32,8 +32,7 @@ def test_plain_dvc_repro_runs_the_old_stage_scripts_and_updates_the_workspace(re
     assert stages_run(command(released.root, "dvc", "repro", "check@eou").stdout) == {"download eou", "check eou"}
 
 
-def test_an_upgrade_keeps_a_users_edits_and_says_so_until_they_are_merged(released, capsys, monkeypatch):
-    monkeypatch.chdir(released.root)  # DVC names stages relative to the current folder.
+def test_an_upgrade_keeps_a_users_edits_and_says_so_until_they_are_merged(released, capsys):
     released.edit("dvc.yaml", "stages:\n", "stages:\n  upload:\n    cmd: ./upload\n")
     edited = (released.root / "dvc.yaml").read_bytes()
     released.configure()

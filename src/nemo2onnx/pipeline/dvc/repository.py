@@ -74,12 +74,12 @@ def forget_what_to_push(workspace: Workspace) -> None:
 def stages_with_changed_inputs(workspace: Workspace) -> list[str]:
     """Name the stages whose input files, other than stamps, differ from those in `dvc.lock`."""
     try:
-        with Repo(str(workspace.root)) as repo:
+        with open_to_read(workspace) as repo:
             return [
                 stage.addressing
                 for stage in repo.index.stages
                 for dep in stage.deps
                 if dep.hash_info and "stamps" not in dep.def_path and "modified" in dep.workspace_status().values()
             ]
-    except DvcException:  # DVC cannot push from a pipeline that it cannot read.
+    except UserError:  # DVC cannot push from a pipeline that it cannot read.
         return []

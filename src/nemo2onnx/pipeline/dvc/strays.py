@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dvc.repo import Repo
 from dvc_data.hashfile.hash import hash_file
 
+from nemo2onnx.pipeline.dvc.repository import open_to_read
 from nemo2onnx.pipeline.guards.attempts import last_attempt
 from nemo2onnx.pipeline.guards.set_aside import set_aside
 from nemo2onnx.pipeline.workspace import STAGES, Workspace
@@ -16,7 +16,7 @@ from nemo2onnx.pipeline.workspace import STAGES, Workspace
 
 def keep_all_strays(workspace: Workspace) -> None:
     """Keep the strays of every stage at once, since `dvc repro` has no hook just before it deletes an output."""
-    with Repo(str(workspace.root)) as repo:
+    with open_to_read(workspace) as repo:
         keep_strays(workspace, repo.index.stages)
 
 

@@ -23,7 +23,7 @@ SPEECH_FLOOR = 10 ** (-35 / 10)  # Sound below this share of a clip's loudest po
 
 
 @dataclass
-class Heard:
+class RowResult:
     row: Row
     problem: str = ""  # Why the row could not be used.
     fault: str = ""  # What is wrong with its audio, if it could be transcribed all the same.
@@ -33,15 +33,15 @@ class Heard:
     delays: list[float | None] = field(default_factory=list)  # Each end of utterance's delay, or None if missed.
 
 
-def hear(model: Model, row: Row) -> Heard:
+def hear(model: Model, row: Row) -> RowResult:
     try:
         return _hear(model, row)
     except UserError as error:
         show_traceback(error)
-        return Heard(row, problem=printable(f"line {row.line}: {error}"))
+        return RowResult(row, problem=printable(f"line {row.line}: {error}"))
 
 
-def _hear(model: Model, row: Row) -> Heard:
+def _hear(model: Model, row: Row) -> RowResult:
     bundle = model.bundle
     faults: list[AudioFault] = []
     speech_end = SpeechEnd()
@@ -59,7 +59,7 @@ def _hear(model: Model, row: Row) -> Heard:
     if bundle.model.end_of_turn_ids:
         feed(np.zeros(WAIT_FOR_EVENT_SECONDS * SAMPLE_RATE, np.float32))
 
-    heard = Heard(row, seconds=speech_end.samples / SAMPLE_RATE)
+    heard = RowResult(row, seconds=speech_end.samples / SAMPLE_RATE)
     if faults:
         heard.fault = printable(f"line {row.line}: {' '.join(map(str, faults))}")
         heard.is_missing_audio = any(fault.is_missing_audio for fault in faults)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from nemo2onnx.api import Model
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.nemo_manifest import Row
-from nemo2onnx.tools.evaluate.hearing import Heard, hear
+from nemo2onnx.tools.evaluate.hearing import RowResult, hear
 from nemo2onnx.tools.evaluate.results import Evaluation, Summary, printable, scores
 
 PEAK_SECONDS = 60  # Memory has stopped growing after this much audio.
@@ -27,7 +27,7 @@ def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evalua
     return _sum_up(model, heard, speech, threads)
 
 
-def evaluate_heard(bundle: Path, heard: list[Heard], speech: str, threads: int) -> Evaluation:
+def evaluate_heard(bundle: Path, heard: list[RowResult], speech: str, threads: int) -> Evaluation:
     """Sum up rows that Ray's workers transcribed. The start of the longest runs again, to measure peak memory."""
     model = Model(bundle, threads, allow_unverified=True)
     longest = max(heard, key=lambda one: one.seconds)
@@ -35,7 +35,7 @@ def evaluate_heard(bundle: Path, heard: list[Heard], speech: str, threads: int) 
     return _sum_up(model, heard, speech, threads)
 
 
-def _sum_up(model: Model, heard: list[Heard], speech: str, threads: int) -> Evaluation:
+def _sum_up(model: Model, heard: list[RowResult], speech: str, threads: int) -> Evaluation:
     geometry = model.bundle.geometry
     bad_rows = [one.problem for one in heard if one.problem]
     if not (used := [one for one in heard if not one.problem]):

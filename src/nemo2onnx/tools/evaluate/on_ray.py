@@ -8,7 +8,7 @@ from tqdm import tqdm
 from nemo2onnx.api import Model
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.nemo_manifest import Row
-from nemo2onnx.tools.evaluate.hearing import Heard, hear
+from nemo2onnx.tools.evaluate.hearing import RowResult, hear
 from nemo2onnx.tools.ray.cluster import ray_session
 from nemo2onnx.tools.ray.tasks import map_on_ray, worker_bytes
 
@@ -16,7 +16,7 @@ ROWS_PER_JOB = 8
 _cached_model = lru_cache(maxsize=1)(partial(Model, allow_unverified=True))
 
 
-def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int) -> list[list[Heard]]:
+def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int) -> list[list[RowResult]]:
     """Return one list of results for each bundle, in the order of the manifest."""
     jobs = [rows[first : first + ROWS_PER_JOB] for first in range(0, len(rows), ROWS_PER_JOB)]
     heard = []
@@ -29,5 +29,5 @@ def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int
     return heard
 
 
-def _hear_rows(bundle: Path, threads: int, rows: list[Row]) -> list[Heard]:
+def _hear_rows(bundle: Path, threads: int, rows: list[Row]) -> list[RowResult]:
     return [hear(_cached_model(bundle, threads), row) for row in rows]
