@@ -8,9 +8,9 @@ import numpy as np
 from nemo2onnx.cli import curate as cli
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 
-CLIPS = {row.path.stem: row for row in (*read_manifest(SHIPPED / "manifest.jsonl"), *foreign_rows())}
+CLIPS = {row.path.stem: row for row in (*read_manifest(SHIPPED / "manifest.jsonl"), *non_english_rows())}
 PAUSE = 2 * SAMPLE_RATE
 
 

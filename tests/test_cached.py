@@ -9,7 +9,7 @@ from workspaces import command
 from nemo2onnx.cli import configure
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import read_json
-from nemo2onnx.export.parity.against_buffered import NAME
+from nemo2onnx.export.parity.against_buffered import CACHED_TEXT_CHECK
 from nemo2onnx.pipeline.conf.builds import builds_to_make
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.speech.nemo_manifest import read_manifest
@@ -54,5 +54,5 @@ def test_a_cached_tier_is_packed_apart_and_refused_once_it_changes_words(sandbox
     onnx.save(model, bundle / "encoder.int8.onnx")
     with pytest.raises(UserError, match="failed a gate"):
         sandbox.stage("parity", KEY)
-    assert read_json(sandbox.parity(KEY))["checks"][NAME]["verdict"] == "failed"
+    assert read_json(sandbox.parity(KEY))["checks"][CACHED_TEXT_CHECK]["verdict"] == "failed"
     assert not sandbox.archive(builds[KEY].archive).exists()

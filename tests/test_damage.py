@@ -7,7 +7,7 @@ import yaml
 from one_build import BUILD, archive, errors, one_build
 from workspaces import command, commit, git
 
-from nemo2onnx.core.files import created
+from nemo2onnx.core.files import ensure_folder
 
 
 @pytest.fixture
@@ -33,7 +33,9 @@ def test_edited_outputs_and_damaged_objects_are_made_anew(demo, built):
     assert tokens.samefile(cache_object(built, tokens))
     tokens.chmod(0o644)  # DVC deletes a changed object that is writable, as soon as it looks at it
     tokens.write_bytes(b"my own tokens\n")
-    (earlier := created(built.artifact("damaged", "bundles", BUILD)) / "tokens.txt").write_bytes(b"an earlier edit")
+    (earlier := ensure_folder(built.artifact("damaged", "bundles", BUILD)) / "tokens.txt").write_bytes(
+        b"an earlier edit"
+    )
     # No output is left to show this one: only the run cache would restore it.
     write_into(cache_object(built, weights), bytes(weights.stat().st_size))
     weights.unlink()

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 from workspaces import command
 
-from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, ended_out_of_memory, explained, is_disk_full
+from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, as_user_error, ended_out_of_memory, is_disk_full
 
 
 @pytest.mark.parametrize(
@@ -14,10 +14,10 @@ from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, ended_out_of_me
 )
 def test_a_files_name_is_never_taken_for_the_cause(name):
     missing = FileNotFoundError(errno.ENOENT, "No such file", name)
-    assert str(explained(missing)) == str(missing)
-    assert explained(refusal := UserError(f"There is no file {name}")) is refusal
-    assert explained(KeyError(name)) is None
-    assert explained(RuntimeError(f"Error opening '{name}': bad header")) is None
+    assert str(as_user_error(missing)) == str(missing)
+    assert as_user_error(refusal := UserError(f"There is no file {name}")) is refusal
+    assert as_user_error(KeyError(name)) is None
+    assert as_user_error(RuntimeError(f"Error opening '{name}': bad header")) is None
     assert not ended_out_of_memory(f"Traceback:\nFileNotFoundError: {missing}\n")
 
 

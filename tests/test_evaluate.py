@@ -10,7 +10,7 @@ from nemo2onnx.cli.table import build_table
 from nemo2onnx.core.files import read_json, write_json
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.tools.evaluate.results import ClipResult, Score, Speed
 
@@ -63,7 +63,7 @@ def test_evaluate_scores_a_manifest_as_people_save_it_and_keeps_its_text_as_text
     first, second = (read_audio(ROWS[name].path) for name in ("10", "11"))
     name = "é <img src=x onerror=alert(1)>.wav"
     write_wav(tmp_path / name, np.concatenate([first, second]))
-    german = next(row for row in foreign_rows() if row.language == "de-DE")
+    german = next(row for row in non_english_rows() if row.language == "de-DE")
     rows = [
         {"audio_filepath": name, "duration": len(first) / 16000, "text": ROWS["10"].text.upper() + ".", "lang": "en"},
         {"audio_filepath": name, "offset": len(first) / 16000, "text": ROWS["11"].text + " extra", "source_lang": "en"},

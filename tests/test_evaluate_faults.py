@@ -20,7 +20,7 @@ from nemo2onnx.speech.audio import write_wav
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.nemo_manifest import Row
 from nemo2onnx.tools.evaluate import speed
-from nemo2onnx.tools.evaluate.hearing import SPEECH_FLOOR, SpeechEnd, hear
+from nemo2onnx.tools.evaluate.hearing import SPEECH_FLOOR, SpeechEnd, transcribe_row
 from nemo2onnx.tools.evaluate.measure import evaluate
 from nemo2onnx.tools.evaluate.report import ELISION, differences, is_report
 from nemo2onnx.tools.evaluate.results import ClipResult, Score, scores
@@ -42,7 +42,7 @@ def test_a_long_row_takes_no_more_memory_than_a_short_one(demo, tmp_path):
     for count in (2, 2, 12):
         write_wav(tmp_path / "a.wav", np.tile(speech, count))
         tracemalloc.start()
-        heard = hear(model, Row(tmp_path / "a.wav", " ".join([CLIPS["02"].text] * count), 0, None, 1))
+        heard = transcribe_row(model, Row(tmp_path / "a.wav", " ".join([CLIPS["02"].text] * count), 0, None, 1))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert heard.clips[0].errors == 0

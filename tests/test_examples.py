@@ -14,7 +14,7 @@ import soxr
 from nemo2onnx.core.files import read_json
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
 SAMPLE = ROWS["sample"]
@@ -67,7 +67,7 @@ def test_an_example_that_heard_nothing_at_all_still_ends_well_and_a_language_app
     example = demo.artifact("bundles", "nemotron-560ms-int8", "example.py")
     write_wav(tmp_path / "empty.wav", np.zeros(0, np.float32))
     assert run(example, tmp_path / "empty.wav").returncode == 0
-    row = next(row for row in foreign_rows() if row.language == "ru-RU")
+    row = next(row for row in non_english_rows() if row.language == "ru-RU")
     right, wrong = run(example, "language=ru", row.path, "language=de", row.path).stdout.splitlines()
     assert right == row.text != wrong
 

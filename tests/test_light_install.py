@@ -15,7 +15,7 @@ from workspaces import command, commit, git
 from nemo2onnx.core.version import VERSION
 from nemo2onnx.runtime import boundaries
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 from nemo2onnx.speech.words import UNSPACED, word_errors
 
 ROOT = Path(__file__).parents[1]
@@ -69,7 +69,7 @@ def test_its_ranges_admit_the_full_installs_pins():
 
 
 def test_without_icu_text_with_spaces_is_cut_in_the_same_places(monkeypatch):
-    texts = [row.text for row in (*read_manifest(SHIPPED / "manifest.jsonl"), *foreign_rows())]
+    texts = [row.text for row in (*read_manifest(SHIPPED / "manifest.jsonl"), *non_english_rows())]
     texts += [
         'A well-known fact—or is it? It\'s 3.5%, (about) $1,000 and/or 20-30... "Yes," he said.',
         "¿Qué pasa? ¡Nada! Voilà : c'est ça !",

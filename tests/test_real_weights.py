@@ -96,7 +96,7 @@ def real(request, speech, tmp_path_factory):
         try:
             source = CheckpointSource.parse(MODELS[request.param], None)
             create_workspace(workspace := workspace_of(source))
-            hub = compose(TEMPLATE / "conf", []).checkpoints[source.ready].hub
+            hub = compose(TEMPLATE / "conf", []).checkpoints[source.shipped_key].hub
             saved = unless_refused(lambda: fetch_checkpoint(hub, workspace.downloads, ""), "REAL WEIGHTS")
             entry = export(request.param, manifest, folder / "out", ["int8"], *SHORTER)["int8"]
             (archive,) = folder.glob("out/*.tar.bz2")

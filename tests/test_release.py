@@ -17,7 +17,7 @@ from nemo2onnx.pipeline.conf.params import read_params
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 from nemo2onnx.speech.words import word_errors
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
@@ -160,7 +160,7 @@ def test_sherpa_streams_of_different_languages_share_a_batch_whatever_the_packet
     folder, rng = unpacked["nemotron-320ms-int8"], np.random.default_rng(0)
     files = {name: str(folder / f"{name}.int8.onnx") for name in ("encoder", "decoder", "joiner")}
     recognizer = sherpa_onnx.OnlineRecognizer.from_transducer(tokens=str(folder / "tokens.txt"), num_threads=1, **files)
-    rows = list({row.language: row for row in foreign_rows()}.values())
+    rows = list({row.language: row for row in non_english_rows()}.values())
     streams = [(row, language, recognizer.create_stream()) for row in rows for language in (row.language, "auto")]
     for row, language, stream in streams:
         stream.set_option("language", language)

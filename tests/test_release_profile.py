@@ -21,7 +21,7 @@ from nemo2onnx.export.speech_sets import fleurs, prepare
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.clips import read_clips
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import foreign_rows
+from nemo2onnx.speech.shipped import non_english_rows
 from nemo2onnx.stages import metadata
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.parity import read_candidate
@@ -95,7 +95,7 @@ def serve_fleurs(folder, language):
     (data / "audio").mkdir(parents=True)
     lines, archive = [], data / "audio/dev.tar.gz"
     with tarfile.open(archive, "w:gz") as packed:
-        for number, row in enumerate(row for row in foreign_rows() if row.language == language):
+        for number, row in enumerate(row for row in non_english_rows() if row.language == language):
             write_wav(data / "clip.wav", samples := read_audio(row.path))
             packed.add(data / "clip.wav", f"dev/{number}.wav")
             lines.append(f'{number}\t{number}.wav\t"{row.text.title()}\t{row.text}\ta | b\t{len(samples)}\tFEMALE\n')

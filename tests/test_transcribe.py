@@ -21,7 +21,7 @@ from nemo2onnx.runtime.subtitles import subtitles
 from nemo2onnx.runtime.windows import Cutter
 from nemo2onnx.speech.audio import read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 from nemo2onnx.speech.words import word_errors
 
 ROWS = {row.path.stem: row for row in read_manifest(SHIPPED / "manifest.jsonl")}
@@ -139,7 +139,10 @@ def test_speech_without_a_pause_loses_no_word_at_a_cut(demo):
 
 
 def test_languages_are_taken_as_people_type_them_and_detected_under_auto(demo):
-    model, row = Model(bundle(demo, "nemotron-560ms-int8")), next(r for r in foreign_rows() if r.language == "de-DE")
+    model, row = (
+        Model(bundle(demo, "nemotron-560ms-int8")),
+        next(r for r in non_english_rows() if r.language == "de-DE"),
+    )
     assert {model.transcribe(row.path, typed).text for typed in ("de", "de_DE", "DE-de")} == {row.text}
     assert model.transcribe(row.path, "ru").text != row.text
     detected = model.transcribe(row.path)

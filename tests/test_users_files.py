@@ -12,7 +12,7 @@ from nemo2onnx.cli import add
 from nemo2onnx.cli import list as listing
 from nemo2onnx.core.checksums import read_sums, update_sums
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import created, sha256_of, write_json, write_text
+from nemo2onnx.core.files import ensure_folder, sha256_of, write_json, write_text
 from nemo2onnx.core.installation import PACKAGE
 from nemo2onnx.pipeline.conf.adding import ConfFiles
 from nemo2onnx.pipeline.dvc.strays import keep_all_strays
@@ -58,7 +58,7 @@ def test_dvc_repro_keeps_every_file_that_no_stage_wrote_and_no_other(workspace, 
     for name, text in (mine | left).items():
         write_text(workspace.artifact(name), text)
     write_text(tmp_path / "elsewhere/notes", "mine")
-    (created(workspace.artifact("architectures")) / "eou").symlink_to(tmp_path / "elsewhere")
+    (ensure_folder(workspace.artifact("architectures")) / "eou").symlink_to(tmp_path / "elsewhere")
     # The check fails once it has written its files, which DVC then has no record of.
     workspace.edit("conf/variant/eou-160ms.yaml", "\n", "\ncontext: [56, 1]\n")
     workspace.configure()
@@ -87,7 +87,7 @@ def test_dvc_repro_keeps_every_file_that_no_stage_wrote_and_no_other(workspace, 
 
 
 def test_an_override_leaves_finished_archives_on_offer_and_a_withdrawn_one_is_kept(workspace):
-    sums, own = created(workspace.artifact("release")) / "SHA256SUMS", ["# Mine", f"{'0' * 64} *my notes.txt"]
+    sums, own = ensure_folder(workspace.artifact("release")) / "SHA256SUMS", ["# Mine", f"{'0' * 64} *my notes.txt"]
     sums.write_text("\r\n".join(own))
     workspace.configure(request=["eou-160ms-fp16"])
     first = finish(workspace, "first")

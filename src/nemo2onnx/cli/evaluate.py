@@ -14,7 +14,7 @@ from nemo2onnx.core.arrays import Floats
 from nemo2onnx.core.errors import UserError, show_traceback
 from nemo2onnx.core.files import check_output, json_text, write_output
 from nemo2onnx.runtime.bundle import Bundle
-from nemo2onnx.speech.audio import span
+from nemo2onnx.speech.audio import first_seconds
 from nemo2onnx.speech.nemo_manifest import BadRow, Row, read_manifest
 from nemo2onnx.tools.evaluate.measure import evaluate, evaluate_heard
 from nemo2onnx.tools.evaluate.on_ray import hear_on_ray
@@ -100,7 +100,7 @@ def _speech_to_time(rows: list[Row]) -> Floats:
     def starts() -> Iterator[Floats]:
         for row in rows:
             with suppress(UserError):
-                yield np.concatenate(list(span(row.packets(lambda fault: None), CLIP_SECONDS)))
+                yield np.concatenate(list(first_seconds(row.packets(lambda fault: None), CLIP_SECONDS)))
 
     if (longest := max(islice(starts(), ROWS_TO_CHOOSE_FROM), key=len, default=None)) is None:
         raise UserError("None of the recordings can be read any longer, so the bundles cannot be timed.")

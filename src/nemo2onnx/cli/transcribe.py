@@ -17,7 +17,7 @@ from nemo2onnx.api import Model
 from nemo2onnx.core.arrays import Floats
 from nemo2onnx.core.errors import UserError, show_traceback
 from nemo2onnx.core.files import check_output, write_output
-from nemo2onnx.runtime.rendering import SUBTITLES, Heard
+from nemo2onnx.runtime.rendering import SUBTITLES, FileTranscript
 from nemo2onnx.speech.audio import Source, each_channel, stream_audio
 from nemo2onnx.speech.faults import AudioFault, Report
 from nemo2onnx.speech.folders import recordings_in
@@ -143,8 +143,8 @@ def _destinations(inputs: list[Input], form: str, folder: Path) -> dict[Input, P
     return dict(zip(inputs, paths, strict=True))
 
 
-def _transcribe(model: Model, name: str, choice: AudioChoice, language: str) -> Heard:
-    heard = Heard(name, [], choice.is_by_channel)
+def _transcribe(model: Model, name: str, choice: AudioChoice, language: str) -> FileTranscript:
+    heard = FileTranscript(name, [], choice.is_by_channel)
 
     def report(fault: AudioFault) -> None:
         heard.warnings.append(str(fault))
@@ -166,7 +166,7 @@ def _transcribe_live(model: Model, choice: AudioChoice, language: str, form: str
             print("\r\033[K", end="", file=sys.stderr, flush=True)
         for utterance in update.finished:
             if utterance.text or form == "json":
-                _print(Heard(PIPED, [[utterance]]).render(form))
+                _print(FileTranscript(PIPED, [[utterance]]).render(form))
         if sys.stderr.isatty():
             print(update.partial[1 - shutil.get_terminal_size().columns :], end="", file=sys.stderr, flush=True)
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.languages import AUTO, closest
+from nemo2onnx.core.languages import AUTO, closest_language
 
 END_OF_TURN = ("<EOU>", "<EOB>")
 MAX_SYMBOLS = 10  # Greedy search emits at most this many tokens on one frame, as in NeMo.
@@ -72,7 +72,7 @@ class Architecture(Dimensions):
         found = next((name for name in self.prompts if name.lower() == wanted), None)
         if found is None:
             with suppress(UserError):  # The error below is more useful, because it lists the choices.
-                found = closest(typed, self.prompts)
+                found = closest_language(typed, self.prompts)
         if found:
             # A prompt may have several names. Return the proper one: `hi` and `hi-HI` both give `hi-IN`.
             names = (name for name, index in self.prompts.items() if index == self.prompts[found])

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from nemo2onnx.core.files import partial_of
+from nemo2onnx.core.files import temporary_path
 
 SUMS = "SHA256SUMS"
 
@@ -26,8 +26,8 @@ def update_sums(path: Path, sums: Mapping[str, str], dropped: Collection[str] = 
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial_of(path).write_bytes(b"".join(line + b"\n" for line in wanted))
-    partial_of(path).replace(path)
+    temporary_path(path).write_bytes(b"".join(line + b"\n" for line in wanted))
+    temporary_path(path).replace(path)
 
 
 def _lines(path: Path) -> list[bytes]:

@@ -56,7 +56,7 @@ def disk_full() -> Unavailable:
     return Unavailable(f"The disk is full. Free some space and run again: {FINISHED_WORK_IS_KEPT}")
 
 
-def explained(error: BaseException) -> UserError | None:
+def as_user_error(error: BaseException) -> UserError | None:
     """Return the error to show the user, or None if `error` is a bug.
 
     A full disk or a lack of memory anywhere in the chain of causes is reported in place of what followed from it.
@@ -91,7 +91,7 @@ def exit_on_error() -> Iterator[None]:
         print("Interrupted.", file=sys.stderr)
         sys.exit(INTERRUPTED)
     except Exception as error:
-        if (expected := explained(error)) is None:
+        if (expected := as_user_error(error)) is None:
             raise
         show_traceback(error)
         print(f"error: {expected}", file=sys.stderr)

@@ -47,7 +47,7 @@ def without_symlinks(folder: Path, scratch: Path) -> Path:
 def write_text(path: Path, text: str) -> None:
     """Replace `path` atomically. If it is a link into DVC's cache, the cached file stays untouched."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = partial_of(path)
+    partial = temporary_path(path)
     try:
         partial.write_bytes(text.encode(errors="backslashreplace"))  # The text may quote a name that is not UTF-8.
         partial.replace(path)
@@ -71,7 +71,7 @@ def write_output(path: Path, text: str, is_ours: Callable[[Path], bool] | None =
     write_text(path, text)
 
 
-def partial_of(path: Path) -> Path:
+def temporary_path(path: Path) -> Path:
     """Return the temporary path at which `path` is written. Its name is short, and no user would choose it."""
     return path.with_name(f".nemo2onnx-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.part")
 
@@ -91,8 +91,8 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path} is damaged. Delete it and build again.") from error
 
 
-def name_substitute(head: bytes) -> str | None:
-    """Name what a server sent in place of a real file, judging by its first bytes. Return None for anything else."""
+def describe_substitute(head: bytes) -> str | None:
+    """Describe what a server sent in place of a real file, judging by its first bytes. Return None for anything else."""
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return "an HTML page"
     if head.startswith(b"version https://git-lfs"):
@@ -100,10 +100,10 @@ def name_substitute(head: bytes) -> str | None:
     return None
 
 
-def name_damage(path: Path) -> str:
+def describe_damage(path: Path) -> str:
     """Describe what is wrong with a file that could not be read as its kind."""
     with path.open("rb") as file:
-        return name_substitute(file.read(1024)) or "cut short, damaged or of another kind"
+        return describe_substitute(file.read(1024)) or "cut short, damaged or of another kind"
 
 
 def is_utf8(text: str) -> bool:
@@ -116,7 +116,7 @@ def file_hashes(folder: Path) -> dict[str, str]:
     return {name: sha256_of(path) for name, path in files_in(folder).items()}
 
 
-def created(folder: Path) -> Path:
+def ensure_folder(folder: Path) -> Path:
     """Create `folder` if it does not exist, and return it."""
     folder.mkdir(parents=True, exist_ok=True)
     return folder

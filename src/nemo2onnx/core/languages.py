@@ -44,7 +44,7 @@ def script_of(typed: str) -> str:
     return "Zzzz" if tag == AUTO else langcodes.Language.get(tag).maximize().script or "Zzzz"
 
 
-def closest(typed: str, names: Iterable[str]) -> str | None:
+def closest_language(typed: str, names: Iterable[str]) -> str | None:
     """Return the name that best matches the language `typed`, or None if none is of that language.
 
     A region that is not among `names` is treated like the bare code.

@@ -18,7 +18,7 @@ from nemo2onnx.pipeline.stamps.code import stamp
 from nemo2onnx.pipeline.stamps.inputs import input_stamps
 from nemo2onnx.pipeline.wiring import update_wiring
 from nemo2onnx.pipeline.workspace import STAGES, Workspace
-from nemo2onnx.speech.shipped import foreign_rows
+from nemo2onnx.speech.shipped import non_english_rows
 
 
 def configure(
@@ -70,7 +70,7 @@ def stamps_of(workspace: Workspace, params: Params, read_only: bool = False) -> 
     for key, checkpoint in params.checkpoints.items():
         if checkpoint.kind == "real" or not checkpoint.languages:
             continue
-        if unknown := set(checkpoint.languages) - {row.language for row in foreign_rows()}:
+        if unknown := set(checkpoint.languages) - {row.language for row in non_english_rows()}:
             raise UserError(f"{conf_key(['checkpoints', key, 'languages'])}: no clips are shipped in {min(unknown)}.")
     return {stage: stamp(stage) for stage in STAGES} | input_stamps(workspace, params, read_only)
 

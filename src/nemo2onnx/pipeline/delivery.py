@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from nemo2onnx.core.checksums import SUMS, update_sums
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import partial_of, sha256_of
+from nemo2onnx.core.files import sha256_of, temporary_path
 from nemo2onnx.core.installation import cache_folder
 
 
@@ -31,7 +31,7 @@ def deliver(archives: list[Path], folder: Path, record: Path) -> None:
                 with record.open("a") as file:
                     print(sha256, file=file)
             if existing_sha256 != sha256:
-                partial = partial_of(destination)
+                partial = temporary_path(destination)
                 shutil.copyfile(archive, partial)  # If this were a link, editing it would damage DVC's cache.
                 partial.replace(destination)
             update_sums(folder / SUMS, {archive.name: sha256})

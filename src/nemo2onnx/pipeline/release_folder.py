@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nemo2onnx.core.checksums import SUMS, read_sums, update_sums
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import created, read_json, write_text
+from nemo2onnx.core.files import ensure_folder, read_json, write_text
 from nemo2onnx.core.settings import Params
 from nemo2onnx.pipeline.guards.set_aside import set_aside
 from nemo2onnx.pipeline.stamps.hash_memo import remembered_hashes
@@ -76,7 +76,7 @@ def _park_records(workspace: Workspace, archive_names: Mapping[str, str], has_ov
     if has_overrides:
         for record in _records(workspace):
             if _is_record(recorded := read_sums(record)) and (name := min(recorded)) != archive_names.get(record.stem):
-                record.replace(created(workspace.artifact("parked")) / f"{record.stem}@{name}")
+                record.replace(ensure_folder(workspace.artifact("parked")) / f"{record.stem}@{name}")
                 # `dvc checkout` deletes a former output unless its modification time has changed.
                 with suppress(FileNotFoundError):
                     os.utime(workspace.release / name)
@@ -84,7 +84,7 @@ def _park_records(workspace: Workspace, archive_names: Mapping[str, str], has_ov
     for record in sorted(workspace.artifact("parked").glob("*@*.tar.bz2")):
         key, _, name = record.name.partition("@")
         if name == archive_names.get(key):
-            created(workspace.archive_record(key).parent)
+            ensure_folder(workspace.archive_record(key).parent)
             record.replace(workspace.archive_record(key))
         elif has_overrides:
             parked |= read_sums(record)

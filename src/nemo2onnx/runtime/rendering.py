@@ -12,7 +12,7 @@ SUBTITLES = ("srt", "vtt")
 
 
 @dataclass(frozen=True)
-class Heard:
+class FileTranscript:
     file: str
     channels: list[list[Transcript]]  # Each channel is a list of utterances.
     is_by_channel: bool = False

@@ -33,10 +33,12 @@ SAFE_OPTIONS = {"protocol_whitelist": "none"}  # A playlist in disguise must not
 def read_audio(path: Path, offset: float = 0.0, duration: float | None = None) -> Floats:
     """Return the samples from `offset` seconds on, for `duration` seconds or up to the end of the file."""
     with closing(stream_audio(path, offset)) as packets:
-        return np.concatenate(list(span(packets, duration)))
+        return np.concatenate(list(first_seconds(packets, duration)))
 
 
-def span(packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDING_SECONDS) -> Iterator[Floats]:
+def first_seconds(
+    packets: Iterable[Floats], seconds: float | None, slack: float = ROUNDING_SECONDS
+) -> Iterator[Floats]:
     """Yield the first `seconds` of `packets`, or all of them if no more than `slack` seconds follow."""
     if seconds is None:
         yield from packets

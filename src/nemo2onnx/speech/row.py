@@ -9,7 +9,7 @@ import numpy as np
 
 from nemo2onnx.core.arrays import Floats
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.speech.audio import ROUNDING_SECONDS, span, stream_audio
+from nemo2onnx.speech.audio import ROUNDING_SECONDS, first_seconds, stream_audio
 from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.samples import SAMPLE_RATE
 from nemo2onnx.speech.track import NOTICEABLE_SECONDS
@@ -45,7 +45,7 @@ class Row:
                 yield packet
 
         with closing(stream_audio(self.path, self.offset, self.channel, self.track, report)) as packets:
-            for packet in span(
+            for packet in first_seconds(
                 counted(packets), self.duration, WHOLE_FILE_SLACK_SECONDS if is_whole else ROUNDING_SECONDS
             ):
                 heard += len(packet)

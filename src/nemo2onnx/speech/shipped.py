@@ -7,6 +7,6 @@ from nemo2onnx.speech.nemo_manifest import Row, read_manifest
 SHIPPED = Path(__file__).parent / "data"
 
 
-def foreign_rows() -> list[Row]:
+def non_english_rows() -> list[Row]:
     """Return the shipped clips in languages other than English."""
     return read_manifest(SHIPPED / "multilingual.jsonl")

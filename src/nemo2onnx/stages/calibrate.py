@@ -2,7 +2,7 @@
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import write_json, write_text
-from nemo2onnx.export.calibrate.planning import Job, calibrate, retry
+from nemo2onnx.export.calibrate.planning import Job, calibrate, try_published_plan
 from nemo2onnx.export.calibrate.published_plan import plan_file, published_plan
 from nemo2onnx.pipeline.conf.params import conf_key
 from nemo2onnx.pipeline.release_folder import refresh_listing
@@ -31,7 +31,7 @@ def run(context: Context) -> None:
         file = plan_file(workspace.path(setting))
         sha256 = context.provenance(checkpoint).sha256
         try:
-            plan, measurements = retry(job, published_plan(file, sha256, precision, context.scratch))
+            plan, measurements = try_published_plan(job, published_plan(file, sha256, precision, context.scratch))
         except UserError as error:
             raise UserError(f"{conf_key(['checkpoints', checkpoint, 'plans', precision])}: {error}") from error
     else:

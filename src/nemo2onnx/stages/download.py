@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from nemo2onnx.core.files import created, link_or_copy, write_json, write_text
+from nemo2onnx.core.files import ensure_folder, link_or_copy, write_json, write_text
 from nemo2onnx.core.heavy_imports import import_nemo
 from nemo2onnx.core.settings import Hub
 from nemo2onnx.export.checkpoint import forms
@@ -18,7 +18,7 @@ from nemo2onnx.standins import standin_file
 
 def run(context: Context) -> None:
     checkpoint = context.params.checkpoints[context.key]
-    folder = created(context.workspace.output_of("download", context.key))
+    folder = ensure_folder(context.workspace.output_of("download", context.key))
     nemo_file = context.workspace.nemo_file(context.key)
     if checkpoint.file:
         source = forms.locate(context.workspace.path(checkpoint.file))
@@ -34,8 +34,8 @@ def run(context: Context) -> None:
     if source != nemo_file:
         _write_nemo_file(context, source, nemo_file)
         for card in checkpoint.cards:
-            if forms.beside(source, card).is_file():
-                shutil.copyfile(forms.beside(source, card), folder / card)
+            if forms.companion_file(source, card).is_file():
+                shutil.copyfile(forms.companion_file(source, card), folder / card)
 
     sha256 = forms.weights_sha256(source)
     hub = checkpoint.hub

@@ -1,7 +1,7 @@
 """Assemble a build's bundle: its graphs with their weights and metadata, and the files around them."""
 
 from nemo2onnx.core.clutter import files_in
-from nemo2onnx.core.files import created, read_json, sha256_of, write_text
+from nemo2onnx.core.files import ensure_folder, read_json, sha256_of, write_text
 from nemo2onnx.core.settings import Licence
 from nemo2onnx.export.assemble.blueprint import SAMPLE, Blueprint, write_bundle
 from nemo2onnx.export.graph.store import Weights
@@ -18,7 +18,7 @@ def run(context: Context) -> None:
     build = context.params.builds[context.key]
     blueprint = read_blueprint(context)
     source = workspace.output_of("download", build.checkpoint)
-    folder = created(workspace.output_of("metadata", context.key))
+    folder = ensure_folder(workspace.output_of("metadata", context.key))
     tables = [
         path for path in files_in(workspace.output_of("export", build.variant)).values() if path.suffix != ".onnx"
     ]

@@ -3,7 +3,7 @@
 import csv
 import io
 
-from nemo2onnx.core.files import created, read_json, sha256_of, without_symlinks, write_json, write_text
+from nemo2onnx.core.files import ensure_folder, read_json, sha256_of, without_symlinks, write_json, write_text
 from nemo2onnx.runtime.manifest import MANIFEST, Manifest
 from nemo2onnx.speech.audio import read_audio
 from nemo2onnx.speech.shipped import SHIPPED
@@ -31,7 +31,7 @@ def run(context: Context) -> None:
     timed = {key: {**speed.model_dump(), "bundle": bundle_digest(gates[key])} for key, speed in speeds.items()}
     write_json(workspace.speeds, timed)
     write_text(workspace.report, render(evaluations, speeds, gates, context.params.profile))
-    created(workspace.metrics)
+    ensure_folder(workspace.metrics)
     for key, evaluation in evaluations.items():
         write_json(workspace.metrics / f"{key}.json", _headline_metrics(evaluation.summary, speeds[key]))
 

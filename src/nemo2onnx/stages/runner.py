@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nemo2onnx.core.errors import UserError, disk_full, exit_on_error
-from nemo2onnx.core.files import created
+from nemo2onnx.core.files import ensure_folder
 from nemo2onnx.core.heavy_imports import import_quickly
 from nemo2onnx.pipeline.workspace import Workspace
 
@@ -75,7 +75,7 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
     if stage == "download":  # `dvc repro` does not say which builds it will make, so check that one would fit.
         builds = [name for name, build in params.builds.items() if build.checkpoint == key]
         refuse_what_cannot_fit(workspace, params, builds[:1])
-    context = Context(workspace, params, key, created(workspace.artifact(SCRATCH)))
+    context = Context(workspace, params, key, ensure_folder(workspace.artifact(SCRATCH)))
     try:
         importlib.import_module(f"nemo2onnx.stages.{stage}").run(context)
     except Exception as error:

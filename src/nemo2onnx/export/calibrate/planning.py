@@ -119,7 +119,7 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
     return passed, {"trials": trials, "layers": measured}
 
 
-def retry(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
+def try_published_plan(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
     """Try a published plan, and return what `calibrate` does. It gets the full limits, as no safer plan follows it."""
     target = TARGETS["sherpa-onnx"]
     geometry = cheapest_geometry(job.model)

@@ -15,7 +15,7 @@ from huggingface_hub.utils import get_token_to_send, parse_ratelimit_headers  # 
 from tqdm import tqdm
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import name_substitute
+from nemo2onnx.core.files import describe_substitute
 
 CHUNK_BYTES = 64 * 1024
 TIMEOUT_SECONDS = (15, 60)  # To connect, and between two reads.
@@ -182,7 +182,7 @@ def _save_body(response: requests.Response, url: str, part: Path, advice: str) -
     chunks = response.iter_content(CHUNK_BYTES)
     first = next(chunks, b"")
     # Check the content before writing, so that a Wi-Fi login page does not replace gigabytes already fetched.
-    if start == 0 and (substitute := name_substitute(first)):
+    if start == 0 and (substitute := describe_substitute(first)):
         raise UserError(f"{url} gave {substitute} instead of the file. Check the address and any proxy.\n{advice}")
     total = _whole_size(response)
     with (
@@ -199,7 +199,7 @@ def _save_body(response: requests.Response, url: str, part: Path, advice: str) -
 def _verify(path: Path, checksum: str, repin: str) -> None:
     algorithm = checksum.partition(":")[0]
     with path.open("rb") as file:
-        substitute = name_substitute(file.read(CHUNK_BYTES))
+        substitute = describe_substitute(file.read(CHUNK_BYTES))
         file.seek(0)
         found = f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
     if found == checksum:

@@ -78,7 +78,7 @@ def setting_files(path: Path) -> list[Path]:
     return [path / name for name in names]
 
 
-def beside(path: Path, name: str) -> Path:
+def companion_file(path: Path, name: str) -> Path:
     """Return the path of the file `name` that comes with the checkpoint, such as its model card."""
     return path / name if path.is_dir() else path.with_name(name)
 

@@ -15,8 +15,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nemo2onnx.core.arrays import Floats
-from nemo2onnx.core.errors import UserError, explained
-from nemo2onnx.core.files import name_damage
+from nemo2onnx.core.errors import UserError, as_user_error
+from nemo2onnx.core.files import describe_damage
 from nemo2onnx.core.tar_limits import open_tar
 from nemo2onnx.core.yaml_limits import check_yaml_size
 
@@ -49,7 +49,7 @@ def _member(path: Path, name: str, limit: int) -> Iterator[IO[bytes]]:
                         list(members)
                     return
     except tarfile.TarError as error:
-        raise UserError(f"{path} is not a whole .nemo archive: it is {name_damage(path)}. Get it again.") from error
+        raise UserError(f"{path} is not a whole .nemo archive: it is {describe_damage(path)}. Get it again.") from error
     raise UserError(f"{path} holds no {name}: it is cut short, or not a NeMo speech-recognition checkpoint.")
 
 
@@ -125,7 +125,7 @@ class StateDict(Mapping[str, Floats]):
         except pickle.UnpicklingError as error:
             raise UserError(f"{path}: {WEIGHTS} holds pickled objects besides tensors; they are not run.") from error
         except Exception as error:  # a broken pickle can raise nearly anything
-            if explained(error):
+            if as_user_error(error):
                 raise
             raise UserError(f"{path}: {WEIGHTS} is damaged. Get the checkpoint again.") from error
         if not isinstance(self.tensors, dict) or not all(map(_is_stored_whole, self.tensors.values())):

@@ -9,7 +9,7 @@ import numpy as np
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import name_damage
+from nemo2onnx.core.files import describe_damage
 from nemo2onnx.export.checkpoint.support import CTC_CLASS, MODULES
 
 CONFIG = "config.json"
@@ -120,7 +120,7 @@ def tensor_names(folder: Path) -> list[str]:
                 with safe_open(path, "numpy") as file:
                     names += file.keys()
             except SafetensorError as error:
-                raise UserError(f"{path} is {name_damage(path)}. Get it again.") from error
+                raise UserError(f"{path} is {describe_damage(path)}. Get it again.") from error
     return names
 
 
@@ -135,7 +135,7 @@ def read_tensors(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
             try:
                 tensors |= {_nemo_name(name): tensor for name, tensor in load_file(path).items()}
             except SafetensorError as error:
-                raise UserError(f"{path} is {name_damage(path)}. Get it again.") from error
+                raise UserError(f"{path} is {describe_damage(path)}. Get it again.") from error
     if config["encoder"]["use_bias"]:  # NeMo has one switch for all biases, so fill in the absent ones with zeros
         for layer in filter(None, map(MAY_HAVE_BIAS.fullmatch, list(tensors))):
             tensors.setdefault(f"{layer[1]}.bias", tensors[layer[0]].new_zeros(len(tensors[layer[0]])))
@@ -295,4 +295,4 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError, RecursionError) as error:
-        raise UserError(f"{path} is {name_damage(path)}. Get it again.") from error
+        raise UserError(f"{path} is {describe_damage(path)}. Get it again.") from error

@@ -28,7 +28,7 @@ def advice(check: Check, blueprint: Blueprint, command_with: Callable[[str], str
             "The cause is in nemo2onnx or its install, not in your model. Run `pip check`, and install nemo2onnx anew "
             "if that finds a fault. Otherwise report this, with the diagnosis."
         )
-    if check.name == against_buffered.NAME:
+    if check.name == against_buffered.CACHED_TEXT_CHECK:
         return "This model does not bear the approximation. Build its buffered tier: the same name without `-cached`."
     if check.name == "example text":
         return (

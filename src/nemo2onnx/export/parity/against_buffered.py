@@ -9,13 +9,13 @@ from nemo2onnx.export.calibrate.measured import MeasuredRecognizer
 from nemo2onnx.export.calibrate.trial import hear
 from nemo2onnx.export.parity.candidate import Candidate
 
-NAME = "text against the float buffered build"
+CACHED_TEXT_CHECK = "text against the float buffered build"
 
 
 def cached_text(candidate: Candidate, packed: Mapping[str, Path]) -> Check:
     """Compare the texts of whole clips. That is slow, but the approximation shows only once a stream has history."""
     if not candidate.has_text:
-        return Check.needs_text(NAME)
+        return Check.needs_text(CACHED_TEXT_CHECK)
     cached = candidate.blueprint
     clips = [case.clip for case in candidate.cases]
     variant = cached.variant.model_copy(update={"mode": "buffered"})
@@ -25,5 +25,5 @@ def cached_text(candidate: Candidate, packed: Mapping[str, Path]) -> Check:
         MeasuredRecognizer(cached.model, variant.geometry, paths, candidate.scratch), clips, "buffered, float"
     ).texts
     return compare_texts(
-        NAME, clips, expected, hear(candidate.load(packed), clips, "cached").texts, candidate.gates.cached
+        CACHED_TEXT_CHECK, clips, expected, hear(candidate.load(packed), clips, "cached").texts, candidate.gates.cached
     )

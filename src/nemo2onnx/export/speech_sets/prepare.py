@@ -21,7 +21,7 @@ from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.clips import Clip, join_clips, write_clips
 from nemo2onnx.speech.faults import AudioFault, Report, warn
 from nemo2onnx.speech.nemo_manifest import Row, read_manifest
-from nemo2onnx.speech.shipped import SHIPPED, foreign_rows
+from nemo2onnx.speech.shipped import SHIPPED, non_english_rows
 from nemo2onnx.speech.words import words
 
 SAMPLE_URL = "https://dldata-public.s3.us-east-2.amazonaws.com/2086-149220-0033.wav"
@@ -46,13 +46,15 @@ ENGLISH = "en-US"
 
 
 @dataclass(frozen=True)
-class Places:
+class SpeechPaths:
     manifest: Path  # the user's manifest; unused if the source is `shipped` or `librispeech`
     downloads: Path
     scratch: Path
 
 
-def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture, places: Places, folder: Path) -> None:
+def prepare_speech(
+    settings: Speech, checkpoint: Checkpoint, model: Architecture, paths: SpeechPaths, folder: Path
+) -> None:
     shipped = {row.path.stem: replace(row, language=ENGLISH) for row in read_manifest(SHIPPED / "manifest.jsonl")}
     # The sample goes into the archives, so it is never one of the user's recordings.
     sample, one_word = (_load(shipped.pop(name), name, model) for name in ("sample", "one-word"))
@@ -61,13 +63,13 @@ def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture
         rows = list(shipped.values())
     elif settings.source == "librispeech":
         wav, corpus = (
-            fetch(url, places.downloads / Path(url).name, checksum=checksum, advice=WITHOUT_NETWORK)
+            fetch(url, paths.downloads / Path(url).name, checksum=checksum, advice=WITHOUT_NETWORK)
             for url, checksum in ((SAMPLE_URL, SAMPLE_CHECKSUM), (CORPUS_URL, CORPUS_CHECKSUM))
         )
         sample = replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT)
-        rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, places.scratch, wanted_seconds))]
+        rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, paths.scratch, wanted_seconds))]
     else:
-        rows = manifest_rows(places.manifest)
+        rows = manifest_rows(paths.manifest)
 
     clips = list(_load_up_to(rows, wanted_seconds, model))
     if len(clips) < 2:
@@ -75,7 +77,7 @@ def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture
             f"{settings.source} needs at least two clips with a transcript and of at most {LONGEST_CLIP_SECONDS} s: "
             "one to calibrate on, and one to try the result on."
         )
-    clips += _other_languages(settings, checkpoint, model, places, {language_code(clip.language) for clip in clips})
+    clips += _other_languages(settings, checkpoint, model, paths, {language_code(clip.language) for clip in clips})
     calibration, trial = _split(clips, settings.calibration_minutes * 60 / wanted_seconds)
 
     main, *others = _by_language(trial)
@@ -95,15 +97,15 @@ def prepare_speech(settings: Speech, checkpoint: Checkpoint, model: Architecture
 
 
 def _other_languages(
-    settings: Speech, checkpoint: Checkpoint, model: Architecture, places: Places, present: set[str]
+    settings: Speech, checkpoint: Checkpoint, model: Architecture, paths: SpeechPaths, present: set[str]
 ) -> list[Clip]:
     """Return speech in the checkpoint's languages that the source lacks. A real checkpoint gets real speech or none."""
     lacking = [language for language in checkpoint.languages if language_code(language) not in present]
     if checkpoint.kind != "real":
-        return [_load(row, row.path.stem, model) for row in foreign_rows() if row.language in lacking]
+        return [_load(row, row.path.stem, model) for row in non_english_rows() if row.language in lacking]
     if settings.source != "librispeech":
         return []
-    rows = fleurs_rows(lacking, places.downloads, WITHOUT_NETWORK)
+    rows = fleurs_rows(lacking, paths.downloads, WITHOUT_NETWORK)
     return [_load(row, f"fleurs-{index}", model) for index, row in enumerate(rows)]
 
 

@@ -33,7 +33,7 @@ class CheckpointSource:
     text: str  # The path or hub id, as the user typed it.
     local: Path | None  # This is None for a hub id.
     name: str
-    ready: str | None  # The key of its config among those that ship with nemo2onnx, if it has one.
+    shipped_key: str | None  # The key of its config among those that ship with nemo2onnx, if it has one.
 
     @classmethod
     def parse(cls, text: str, name: str | None) -> CheckpointSource:
@@ -44,12 +44,12 @@ class CheckpointSource:
         elif text.endswith((".nemo", ".ckpt", ".safetensors")) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text):
             raise UserError(f"There is no file or folder {text}. Give a checkpoint, or a hub id such as OWNER/NAME.")
         default_name = re.sub(r"[^A-Za-z0-9._-]+", "-", (local or path).name.removesuffix(".nemo")).strip("-._").lower()
-        ready = _ready_checkpoint(text, local, name or default_name)
+        shipped_key = _shipped_checkpoint(text, local, name or default_name)
         if name is None:
-            name = _ready_conf().checkpoints[ready].name if ready else default_name
+            name = _shipped_conf().checkpoints[shipped_key].name if shipped_key else default_name
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", name):
             raise UserError(f"{name!r} cannot name an archive. Give a --name of letters, digits, dots, - and _.")
-        return cls(text, local, name, ready)
+        return cls(text, local, name, shipped_key)
 
     @property
     def key(self) -> str:
@@ -82,9 +82,9 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
         checkpoint["file"] = escape_for_hydra(workspace.setting_for(source.local))
     if speech:
         checkpoint["speech"] = escape_for_hydra(workspace.setting_for(expand_home(speech)))
-    ready = source.ready
-    if ready and not source.local:
-        tiers = _ready_tiers(ready)
+    shipped_key = source.shipped_key
+    if shipped_key and not source.local:
+        tiers = _shipped_tiers(shipped_key)
         has_ctc_branch = False
     else:
         path, card = (
@@ -92,12 +92,12 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
         )
         model, _ = describe(path)
         forms.refuse_unsound_weights(path)
-        tiers = _ready_tiers(ready) if ready else preset_variants(model)
+        tiers = _shipped_tiers(shipped_key) if shipped_key else preset_variants(model)
         has_ctc_branch = forms.has_ctc_branch(forms.read_config(path)) and () in model.contexts
-        if not ready:
+        if not shipped_key:
             checkpoint |= _from_card(card, model.prompts)
-    if ready:
-        shipped = _ready_conf().checkpoints[ready]
+    if shipped_key:
+        shipped = _shipped_conf().checkpoints[shipped_key]
         checkpoint = shipped.model_dump(mode="json", exclude_defaults=True, exclude={"standin", "file"}) | checkpoint
     settings = ConfFiles(
         {source.key: checkpoint},
@@ -110,9 +110,9 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
     return settings
 
 
-def _ready_checkpoint(text: str, local: Path | None, name: str) -> str | None:
+def _shipped_checkpoint(text: str, local: Path | None, name: str) -> str | None:
     """Return the key of the shipped config for this hub id, for these weights, or for a model of this name."""
-    known = _ready_conf().checkpoints
+    known = _shipped_conf().checkpoints
     if local is None:
         return next((key for key, c in known.items() if c.hub and c.hub.repo.lower() == text.lower()), None)
     sha256 = forms.weights_sha256(local)
@@ -121,9 +121,9 @@ def _ready_checkpoint(text: str, local: Path | None, name: str) -> str | None:
     return next(chain(pinned, named), None)
 
 
-def _ready_tiers(checkpoint: str) -> dict[str, dict[str, Any]]:
+def _shipped_tiers(checkpoint: str) -> dict[str, dict[str, Any]]:
     """Return a shipped checkpoint's variants by tier. If none is built by default, all become int8 defaults."""
-    variants = {key: v for key, v in _ready_conf().variants.items() if v.checkpoint == checkpoint}
+    variants = {key: v for key, v in _shipped_conf().variants.items() if v.checkpoint == checkpoint}
     default_precision = {} if any(variant.precisions for variant in variants.values()) else {"precisions": ["int8"]}
     return {
         key.removeprefix(f"{checkpoint}-"): variant.model_dump(mode="json", exclude_defaults=True) | default_precision
@@ -132,7 +132,7 @@ def _ready_tiers(checkpoint: str) -> dict[str, dict[str, Any]]:
 
 
 @cache
-def _ready_conf() -> Conf:
+def _shipped_conf() -> Conf:
     return compose(TEMPLATE / "conf", ["profile=release"])
 
 

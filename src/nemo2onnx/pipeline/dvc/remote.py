@@ -9,7 +9,7 @@ from typing import Any
 from dvc.dependency import ParamsDependency
 
 from nemo2onnx.core.errors import Unavailable, UserError, disk_full, show_traceback
-from nemo2onnx.core.files import created
+from nemo2onnx.core.files import ensure_folder
 from nemo2onnx.pipeline.dvc.repository import has_remote
 from nemo2onnx.pipeline.dvc.reproduce import stages_up_to
 from nemo2onnx.pipeline.dvc.states import is_cached
@@ -51,7 +51,7 @@ def pull_stages(workspace: Workspace, repo: Any, names: list[str]) -> None:
 def _fetch(repo: Any, stages: list[Any]) -> None:
     remote = repo.config["core"]["remote"]
     size = sum(out.meta.size or 0 for stage in stages for out in stage.outs if out.use_cache and out.changed_cache())
-    if size > shutil.disk_usage(created(Path(repo.cache.local.path))).free:
+    if size > shutil.disk_usage(ensure_folder(Path(repo.cache.local.path))).free:
         raise disk_full()
     for library in ("dvc_data", "dvc_objects"):  # They would warn of each file that was never pushed.
         logging.getLogger(library).setLevel(logging.ERROR)

@@ -14,7 +14,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import created, write_text
+from nemo2onnx.core.files import ensure_folder, write_text
 from nemo2onnx.pipeline.dvc.repair import drop_damaged_objects, recover_from_kill
 from nemo2onnx.pipeline.workspace import Workspace
 
@@ -31,7 +31,7 @@ DVC_CONFIG = """\
 
 def create_repository(workspace: Workspace) -> None:
     """Create the Git and DVC repository. It starts with an empty commit, which `dvc exp show` needs."""
-    with porcelain.init(created(workspace.root)) as git:
+    with porcelain.init(ensure_folder(workspace.root)) as git:
         porcelain.commit(git, "Start a workspace", author=AUTHOR, committer=AUTHOR, no_verify=True, sign=False)
     logging.getLogger("dvc").setLevel(logging.ERROR)
     Repo.init(str(workspace.root)).close()

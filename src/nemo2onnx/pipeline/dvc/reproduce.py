@@ -9,7 +9,14 @@ from typing import Any
 from dvc.repo.reproduce import plan_repro
 from dvc.stage.exceptions import StageCmdFailedError
 
-from nemo2onnx.core.errors import FINISHED_WORK_IS_KEPT, INTERRUPTED, TRY_LATER, Unavailable, explained, show_traceback
+from nemo2onnx.core.errors import (
+    FINISHED_WORK_IS_KEPT,
+    INTERRUPTED,
+    TRY_LATER,
+    Unavailable,
+    as_user_error,
+    show_traceback,
+)
 from nemo2onnx.core.settings import Params
 from nemo2onnx.pipeline.dvc.states import is_up_to_date
 from nemo2onnx.pipeline.dvc.strays import keep_strays
@@ -73,7 +80,7 @@ def _run(workspace: Workspace, stage: Any, before_running: Callable[[str], None]
         return False
     except Exception as error:
         show_traceback(error)
-        expected = explained(error)
+        expected = as_user_error(error)
         print(f"error: {expected or ' '.join([f'{stage.addressing}:', *str(error).split()])}", file=sys.stderr)
         if isinstance(expected, Unavailable):
             raise SystemExit(TRY_LATER) from error

@@ -81,7 +81,7 @@ def _outside_inputs(workspace: Workspace, params: Params) -> dict[str, OutsideIn
         if checkpoint.file:
             file = _input_path(workspace, checkpoint.file)
             file = forms.locate(file) if file.exists() else file
-            cards = [forms.beside(file, card) for card in checkpoint.cards]
+            cards = [forms.companion_file(file, card) for card in checkpoint.cards]
             first, *others = *forms.weight_files(file), *forms.setting_files(file), *cards
             sources[f"file-{key}"] = OutsideInput(
                 checkpoint.file, partial(_hash_files, [key, "file"], first, others), cards

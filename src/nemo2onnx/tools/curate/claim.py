@@ -11,7 +11,7 @@ from pydantic import BaseModel, field_validator
 
 from nemo2onnx.core.clutter import is_clutter
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import partial_of
+from nemo2onnx.core.files import temporary_path
 from nemo2onnx.tools.curate.folder_names import digest, remember_source, remembered_source
 from nemo2onnx.tools.curate.journal import AUDIO, Journal, read_record, write_record
 from nemo2onnx.tools.curate.output import refuse_edits
@@ -93,7 +93,7 @@ def _refuse_unrelated_folder(out: Path) -> None:
 def _is_disposable(path: Path) -> bool:
     if path.name == LOCK:  # Taking the lock would empty a user's file of this name.
         return not path.lstat().st_size
-    return is_clutter(path.name) or path == partial_of(path.with_name(RECIPE))
+    return is_clutter(path.name) or path == temporary_path(path.with_name(RECIPE))
 
 
 def _damaged(out: Path) -> UserError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nemo2onnx.core.languages import closest, is_language, language_code, language_codes, language_tag
+from nemo2onnx.core.languages import closest_language, is_language, language_code, language_codes, language_tag
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.tools.curate.recipe import DEFAULT, Language
 
@@ -24,7 +24,7 @@ def usable_name(declared: str, bundles: Iterable[Bundle]) -> str:
 
 
 def prompt_for(language: str, bundle: Bundle) -> str | None:
-    return closest(language, bundle.model.prompts)
+    return closest_language(language, bundle.model.prompts)
 
 
 def differs(detected: str, declared: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import partial_of, sha256_of, write_json
+from nemo2onnx.core.files import sha256_of, temporary_path, write_json
 from nemo2onnx.speech.nemo_manifest import SKIP, manifest_line
 from nemo2onnx.tools.curate.journal import Journal, read_record, set_aside
 from nemo2onnx.tools.curate.manifest_rows import manifest_rows
@@ -41,7 +41,7 @@ def refuse_edits(out: Path) -> None:
 def gather(out: Path, recordings: Iterable[Recording], warn: Callable[[str], object]) -> dict[str, Any]:
     """Write the manifests in the input's order, and return the summary."""
     tally = Tally()
-    parts = {name: partial_of(out / name) for name in (MANIFEST, KEPT)}
+    parts = {name: temporary_path(out / name) for name in (MANIFEST, KEPT)}
     try:
         with parts[MANIFEST].open("wb") as every, parts[KEPT].open("wb") as kept:
             for recording in recordings:

@@ -33,15 +33,15 @@ class RowResult:
     delays: list[float | None] = field(default_factory=list)  # Each end of utterance's delay, or None if missed.
 
 
-def hear(model: Model, row: Row) -> RowResult:
+def transcribe_row(model: Model, row: Row) -> RowResult:
     try:
-        return _hear(model, row)
+        return _transcribe_row(model, row)
     except UserError as error:
         show_traceback(error)
         return RowResult(row, problem=printable(f"line {row.line}: {error}"))
 
 
-def _hear(model: Model, row: Row) -> RowResult:
+def _transcribe_row(model: Model, row: Row) -> RowResult:
     bundle = model.bundle
     faults: list[AudioFault] = []
     speech_end = SpeechEnd()

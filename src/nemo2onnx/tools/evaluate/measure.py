@@ -15,7 +15,7 @@ from tqdm import tqdm
 from nemo2onnx.api import Model
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.speech.nemo_manifest import Row
-from nemo2onnx.tools.evaluate.hearing import RowResult, hear
+from nemo2onnx.tools.evaluate.hearing import RowResult, transcribe_row
 from nemo2onnx.tools.evaluate.results import Evaluation, Summary, printable, scores
 
 PEAK_SECONDS = 60  # Memory has stopped growing after this much audio.
@@ -23,7 +23,7 @@ PEAK_SECONDS = 60  # Memory has stopped growing after this much audio.
 
 def evaluate(bundle: Path, rows: list[Row], speech: str, threads: int) -> Evaluation:
     model = Model(bundle, threads, allow_unverified=True)
-    heard = [hear(model, row) for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None)]
+    heard = [transcribe_row(model, row) for row in tqdm(rows, model.bundle.name[-40:], leave=False, disable=None)]
     return _sum_up(model, heard, speech, threads)
 
 
@@ -31,7 +31,7 @@ def evaluate_heard(bundle: Path, heard: list[RowResult], speech: str, threads: i
     """Sum up rows that Ray's workers transcribed. The start of the longest runs again, to measure peak memory."""
     model = Model(bundle, threads, allow_unverified=True)
     longest = max(heard, key=lambda one: one.seconds)
-    hear(model, replace(longest.row, text="", duration=min(longest.seconds, PEAK_SECONDS) or None))
+    transcribe_row(model, replace(longest.row, text="", duration=min(longest.seconds, PEAK_SECONDS) or None))
     return _sum_up(model, heard, speech, threads)
 
 

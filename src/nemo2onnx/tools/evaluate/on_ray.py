@@ -8,7 +8,7 @@ from tqdm import tqdm
 from nemo2onnx.api import Model
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.speech.nemo_manifest import Row
-from nemo2onnx.tools.evaluate.hearing import RowResult, hear
+from nemo2onnx.tools.evaluate.hearing import RowResult, transcribe_row
 from nemo2onnx.tools.ray.cluster import ray_session
 from nemo2onnx.tools.ray.tasks import map_on_ray, worker_bytes
 
@@ -30,4 +30,4 @@ def hear_on_ray(address: str, bundles: list[Path], rows: list[Row], threads: int
 
 
 def _hear_rows(bundle: Path, threads: int, rows: list[Row]) -> list[RowResult]:
-    return [hear(_cached_model(bundle, threads), row) for row in rows]
+    return [transcribe_row(_cached_model(bundle, threads), row) for row in rows]

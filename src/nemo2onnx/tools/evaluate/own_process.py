@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 
 from tqdm import tqdm
 
-from nemo2onnx.core.errors import UserError, explained
+from nemo2onnx.core.errors import UserError, as_user_error
 
 
 def in_own_process[Result](function: Callable[[], Result]) -> Result:
@@ -51,7 +51,7 @@ def _serve(connection: Connection) -> None:
     try:
         answer = connection.recv()()
     except Exception as error:
-        answer = explained(error) or RuntimeError(repr(error))  # Some libraries' exceptions cannot be pickled.
+        answer = as_user_error(error) or RuntimeError(repr(error))  # Some libraries' exceptions cannot be pickled.
         answer.add_note(traceback.format_exc())
     try:
         connection.send(answer)
