@@ -10,7 +10,7 @@ import soundfile
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.export.speech_sets.librispeech import sample_rows
-from nemo2onnx.pipeline.one_model import _for_stages
+from nemo2onnx.pipeline.one_model import manifest_for_stages
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio, write_wav
 from nemo2onnx.speech.nemo_manifest import Row, read_manifest
@@ -89,7 +89,7 @@ def test_rows_are_read_as_nemo_reads_them(tmp_path, monkeypatch):
     assert [(row.path, row.text) for row in read_manifest(Path("data/m.json"))] == expected
 
     rows, workspace = read_manifest(Path("data/m.json")), Workspace(tmp_path / "data/wavs")
-    given = _for_stages(Path("data/m.json"), rows, workspace)
+    given = manifest_for_stages(Path("data/m.json"), rows, workspace)
     monkeypatch.chdir(workspace.root)
     assert read_manifest(given) == rows
 

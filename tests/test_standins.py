@@ -23,7 +23,8 @@ from nemo.collections.asr.models import ASRModel
 
 from nemo2onnx.speech.shipped import SHIPPED
 from nemo2onnx.standins import twin
-from nemo2onnx.standins.model import FAMILIES, Network, load_config, random_model, write_random_checkpoint
+from nemo2onnx.standins.model import FAMILIES, Network, load_config, random_model
+from nemo2onnx.standins.packing import write_nemo
 from nemo2onnx.standins.tokenizer import invented_words, scored_pieces, train_tokenizer
 from scripts.standins.batches import LOCALES, Batches
 from scripts.standins.learner import Learner
@@ -42,6 +43,11 @@ TINY = {
     "encoder.subsampling_conv_channels": 8,
     "decoder.prednet.pred_hidden": 24,
 }
+
+
+def write_random_checkpoint(family, path, **options):
+    config, tokenizer, network = random_model(family, **options)
+    write_nemo(path, config, tokenizer, network.state_dict())
 
 
 @pytest.fixture(scope="module")

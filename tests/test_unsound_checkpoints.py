@@ -14,12 +14,12 @@ from transformers_models import save_tiny
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.installation import PACKAGE
 from nemo2onnx.export.checkpoint.nemo_file import CONFIG, WEIGHTS
-from nemo2onnx.pipeline.conf.adding import Source, conf_files_for
+from nemo2onnx.pipeline.conf.adding import CheckpointSource, conf_files_for
 from nemo2onnx.pipeline.workspace import Workspace
 
 
 def read(path):
-    return conf_files_for(Source.parse(str(path), "mine"), None, Workspace(path.parent))
+    return conf_files_for(CheckpointSource.parse(str(path), "mine"), None, Workspace(path.parent))
 
 
 @pytest.fixture

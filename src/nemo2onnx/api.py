@@ -100,9 +100,8 @@ class Model:
             return Transcript.joined(self.utterances([cast(ArrayLike, audio)], language, sample_rate=rate))
         if sample_rate is not None:
             raise UserError("`sample_rate` is for samples: a file states its own. Raw bytes need numpy.frombuffer.")
-        return Transcript.joined(
-            self.utterances(stream_audio(source, 0, _as_index(channel), _as_index(track)), language)
-        )
+        packets = stream_audio(source, 0, _as_index(channel), _as_index(track))
+        return Transcript.joined(self.utterances(packets, language))
 
     def transcribe_channels(
         self, audio: AudioFile, language: str | None = AUTO, *, track: int | None = None
@@ -129,12 +128,8 @@ def _as_file(audio: object) -> Source | None:
 
 
 def _as_index(number: int | None) -> int | None:
-    _check_type(
-        number,
-        int | np.integer | None,
-        "A channel or track",
-        "a whole number. For every channel, use transcribe_channels",
-    )
+    meaning = "a whole number. For every channel, use transcribe_channels"
+    _check_type(number, int | np.integer | None, "A channel or track", meaning)
     return None if number is None else int(number)
 
 

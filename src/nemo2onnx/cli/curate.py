@@ -54,9 +54,8 @@ def _settings(out: Path, overrides: list[str]) -> Settings:
     if (recorded := recorded_settings(out)) is None:
         return current
     settings = load_settings(None, overrides, recorded)
-    if settings == recorded and (
-        changed := [section for section, values in current if values != dict(recorded)[section]]
-    ):
+    changed = [section for section, values in current if values != dict(recorded)[section]]
+    if settings == recorded and changed:
         _warn(f"{out} goes on under its recorded settings. A new folder would get others for: {', '.join(changed)}.")
     return settings
 

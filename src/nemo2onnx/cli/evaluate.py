@@ -46,7 +46,10 @@ def run(manifest: Path, bundles: list[Path], as_json: bool, report: Path | None,
     if evaluations:
         speeds = race({key: opened[key].folder for key in evaluations}, _speech_to_time(rows), threads, ROUNDS)
         if as_json:
-            print(json_text({key: _as_json(one, speeds[key]) for key, one in evaluations.items()}), end="", flush=True)
+            records = {key: one.model_dump() for key, one in evaluations.items()}
+            for key, record in records.items():
+                record["summary"] |= speeds[key].model_dump()
+            print(json_text(records), end="", flush=True)
         else:
             print(*(_describe(key, one.summary, speeds[key]) for key, one in evaluations.items()), sep="\n", flush=True)
         for row in dict.fromkeys(row for evaluation in evaluations.values() for row in evaluation.doubtful_rows):
@@ -105,10 +108,6 @@ def _speech_to_time(rows: list[Row]) -> Floats:
     if (longest := max(islice(starts(), ROWS_TO_CHOOSE_FROM), key=len, default=None)) is None:
         raise UserError("None of the recordings can be read any longer, so the bundles cannot be timed.")
     return longest
-
-
-def _as_json(evaluation: Evaluation, speed: Speed) -> dict[str, object]:
-    return evaluation.model_dump() | {"summary": evaluation.summary.model_dump() | speed.model_dump()}
 
 
 def _describe(key: str, summary: Summary, speed: Speed) -> str:

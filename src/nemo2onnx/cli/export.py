@@ -38,9 +38,8 @@ def run(
     print(f"Working in {workspace.root}", flush=True)
     create_workspace(workspace)
     with claim_workspace(workspace):
-        settings = conf_files_for(
-            source, speech and manifest_for_stages(expand_home(speech), rows, workspace), workspace
-        )
+        manifest = speech and manifest_for_stages(expand_home(speech), rows, workspace)
+        settings = conf_files_for(source, manifest, workspace)
         keys = chosen_builds(settings, source.key, tiers, target, precisions)
         write_conf(workspace, settings)
         # Builds that an earlier run asked for stay in the pipeline, so that asking for them again costs nothing.

@@ -5,12 +5,18 @@ import importlib.util
 import io
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from nemo2onnx.core.errors import TRACEBACK_VARIABLE, UserError, exit_on_error
 from nemo2onnx.core.version import VERSION
 
 CHECKPOINT_HELP = "a Hugging Face model id, a .nemo file, or a folder in NeMo's or Transformers' format"
+PRECISION_HELP = "int8 (default), int4, fp16 or fp32; may be repeated"
+TIER_HELP = "such as offline, 560ms, 560ms-cached, or ctc for a hybrid; may be repeated (default: the usual ones)"
+PROFILE_HELP = "the real checkpoints (default), small trained stand-ins, or full-size twins with random weights"
+BUILD_HELP = "part of a build's name (560ms-int8), or a Hydra override for this run (speech.source=shipped)"
+RAY_HELP = "run on Ray Data: on this machine's cores, or on the cluster at HOST:PORT or `auto`"
 SPEECH_HELP = "a NeMo manifest of speech to calibrate and gate it on"
 
 
@@ -35,6 +41,11 @@ def precisions(text: str) -> list[str]:
     return names
 
 
+def _add_overrides(command: argparse.ArgumentParser, file: str, example: str) -> None:
+    summary = f"change a setting of {file} for this run ({example})"
+    command.add_argument("--set", dest="overrides", action="append", default=[], metavar="KEY=VALUE", help=summary)
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="nemo2onnx", description="Turn NeMo speech checkpoints into ONNX archives.")
     root.add_argument("--version", action="version", version=f"nemo2onnx {VERSION}")
@@ -47,45 +58,18 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("checkpoint", metavar="SOURCE", help=CHECKPOINT_HELP)
     export.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the archives and SHA256SUMS")
     export.add_argument("--speech", type=Path, metavar="MANIFEST", help=f"{SPEECH_HELP} (default: download some)")
-    export.add_argument(
-        "--precision",
-        dest="precisions",
-        type=precisions,
-        action="extend",
-        default=[],
-        metavar="P",
-        help="int8 (default), int4, fp16 or fp32; may be repeated",
-    )
-    export.add_argument(
-        "--tier",
-        dest="tiers",
-        type=lambda text: text.split(","),
-        action="extend",
-        default=[],
-        metavar="T",
-        help="such as offline, 560ms, 560ms-cached, or ctc for a hybrid; may be repeated (default: the usual ones)",
-    )
+    add_repeatable = partial(export.add_argument, action="extend", default=[])
+    add_repeatable("--precision", dest="precisions", type=precisions, metavar="P", help=PRECISION_HELP)
+    add_repeatable("--tier", dest="tiers", type=lambda text: text.split(","), metavar="T", help=TIER_HELP)
     export.add_argument(
         "--target", choices=("sherpa-onnx", "onnx-asr", "onnxruntime"), default="sherpa-onnx", help="the runtime"
     )
     export.add_argument("--name", help="the model's name in its archives (default: the source's)")
-    export.add_argument(
-        "--set",
-        dest="overrides",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a setting of conf/config.yaml for this run (speech.trial_minutes=10)",
-    )
+    _add_overrides(export, "conf/config.yaml", "speech.trial_minutes=10")
 
     init = command("init", "Make a workspace.")
     init.add_argument("folder", type=Path, metavar="DIR")
-    init.add_argument(
-        "--profile",
-        choices=("release", "demo", "twin"),
-        default="release",
-        help="the real checkpoints (default), small trained stand-ins, or full-size twins with random weights",
-    )
+    init.add_argument("--profile", choices=("release", "demo", "twin"), default="release", help=PROFILE_HELP)
     init.add_argument("--speech", metavar="SOURCE", help="librispeech, shipped, or the path of a NeMo manifest")
     init.add_argument("--empty", action="store_true", help="leave NVIDIA's models out, to add your own")
 
@@ -93,12 +77,7 @@ def parser() -> argparse.ArgumentParser:
     listing.add_argument("--all", action="store_true", help="include the builds that are made only on request")
 
     build = command("build", "Make the default builds, or those that match. A failed build does not stop the others.")
-    build.add_argument(
-        "arguments",
-        nargs="*",
-        metavar="PATTERN | KEY=VALUE",
-        help="part of a build's name (560ms-int8), or a Hydra override for this run (speech.source=shipped)",
-    )
+    build.add_argument("arguments", nargs="*", metavar="PATTERN | KEY=VALUE", help=BUILD_HELP)
 
     add = command("add", "Write the conf/ files for a checkpoint of your own, with its family's tiers.")
     add.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)
@@ -176,23 +155,10 @@ def parser() -> argparse.ArgumentParser:
         help="twice: the primary, then the fallback",
     )
     curate.add_argument("--language", default="auto", help="of the recordings that declare none: de, de-DE, ...")
-    curate.add_argument(
-        "--set",
-        dest="overrides",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a setting of conf/curate.yaml for this run (segments.max_seconds=20)",
-    )
+    _add_overrides(curate, "conf/curate.yaml", "segments.max_seconds=20")
     curate.add_argument("--threads", type=positive, help="default: every core, or 1 for each Ray worker")
     for subcommand in (evaluate, curate):
-        subcommand.add_argument(
-            "--ray",
-            nargs="?",
-            const="local",
-            metavar="ADDRESS",
-            help="run on Ray Data: on this machine's cores, or on the cluster at HOST:PORT or `auto`",
-        )
+        subcommand.add_argument("--ray", nargs="?", const="local", metavar="ADDRESS", help=RAY_HELP)
     for subcommand in (root, *commands.choices.values()):
         subcommand.add_argument(
             "--traceback", action="store_true", default=argparse.SUPPRESS, help="show the traceback of any error"

@@ -3,7 +3,7 @@
 from nemo2onnx.cli.table import print_outcome
 from nemo2onnx.pipeline.building import run_builds
 from nemo2onnx.pipeline.guards.workspace_lock import owning_workspace
-from nemo2onnx.pipeline.sweep import Sizes, add_sweep
+from nemo2onnx.pipeline.sweep import add_sweep
 from nemo2onnx.pipeline.workspace import Workspace
 
 
@@ -18,5 +18,5 @@ def run(
     precision: list[str],
     pack: bool,
 ) -> None:
-    params, keys = add_sweep(workspace, checkpoint, overrides, Sizes(left, chunk, right), precision, pack)
+    params, keys = add_sweep(workspace, checkpoint, overrides, (left, chunk, right), precision, pack)
     print_outcome(workspace, params, run_builds(workspace, params, keys, pack), pack)

@@ -92,7 +92,7 @@ def read_json(path: Path) -> Any:
 
 
 def describe_substitute(head: bytes) -> str | None:
-    """Describe what a server sent in place of a real file, judging by its first bytes. Return None for anything else."""
+    """Describe what a server sent in place of a real file, going by its first bytes. Return None for anything else."""
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return "an HTML page"
     if head.startswith(b"version https://git-lfs"):
@@ -117,6 +117,5 @@ def file_hashes(folder: Path) -> dict[str, str]:
 
 
 def ensure_folder(folder: Path) -> Path:
-    """Create `folder` if it does not exist, and return it."""
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -51,11 +51,10 @@ def run_builds(workspace: Workspace, params: Params, keys: list[str], pack: bool
         refuse_what_cannot_fit(workspace, params, keys)
         finished = reproduce(workspace, repo, params, [*targets, "report"], set_aside_archive_before_override)
         refresh_listing(workspace, params)
-        is_packed = {key: key in packing_stages.values() for key in keys}
         if finished.issuperset(targets):
             states = dict.fromkeys(keys, "built")
         else:
-            states = build_states(repo, workspace, params, is_packed, {})
+            states = build_states(repo, workspace, params, {key: key in packing_stages.values() for key in keys}, {})
     note_what_stays_home(params, has_remote(workspace))
     return Outcome(states, finished.issuperset(targets), "report" in finished)
 

@@ -24,7 +24,15 @@ def add_checkpoint(workspace: Workspace, source: CheckpointSource, manifest: Pat
             )
     settings = conf_files_for(source, manifest, workspace)
     files = settings.files(workspace)
-    _write_all_or_none(workspace, files)
+    _refuse_existing(workspace, list(files))
+    try:
+        for path, text in files.items():
+            write_text(path, text)
+        configure(workspace, compose(workspace.conf, []))
+    except BaseException:
+        for path in files:
+            path.unlink(missing_ok=True)
+        raise
     return settings
 
 
@@ -65,18 +73,6 @@ def remove_checkpoints(workspace: Workspace, checkpoints: list[str]) -> tuple[se
                 shutil.move(destination, path)
         raise
     return removed, list(variants), kept
-
-
-def _write_all_or_none(workspace: Workspace, files: dict[Path, str]) -> None:
-    _refuse_existing(workspace, list(files))
-    try:
-        for path, text in files.items():
-            write_text(path, text)
-        configure(workspace, compose(workspace.conf, []))
-    except BaseException:
-        for path in files:
-            path.unlink(missing_ok=True)
-        raise
 
 
 def _refuse_existing(workspace: Workspace, paths: list[Path]) -> None:

@@ -5,14 +5,9 @@ from collections.abc import Sequence
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import write_text
 from nemo2onnx.core.settings import Conf, Params, Quantization, Variant
+from nemo2onnx.pipeline import privacy
 from nemo2onnx.pipeline.conf.builds import ExtraBuilds, default_builds, possible_builds
 from nemo2onnx.pipeline.conf.params import conf_hash, conf_key, read_values, refuse_lost_edit, write_params
-from nemo2onnx.pipeline.privacy import (
-    forget_outputs_of_unknown_origin,
-    forget_private_outputs,
-    prepare_private_remote,
-    stage_items,
-)
 from nemo2onnx.pipeline.release_folder import refresh_listing
 from nemo2onnx.pipeline.stamps.code import stamp
 from nemo2onnx.pipeline.stamps.inputs import input_stamps
@@ -35,28 +30,23 @@ def configure(
     params = planned_params(workspace, conf, overrides, extras, reset)
     predates_privacy = workspace.params.exists() and b"\nstages:" not in workspace.params.read_bytes()
     if predates_privacy and workspace.lock_file.exists():
-        forget_outputs_of_unknown_origin(workspace)
+        privacy.forget_outputs_of_unknown_origin(workspace)
     write_stamps(workspace, params)
-    forget_private_outputs(workspace.lock_file, params)
+    privacy.forget_private_outputs(workspace.lock_file, params)
     write_params(workspace.params, params)
     if updated := update_wiring(workspace):
         print(f"Brought up to date with the installed nemo2onnx: {', '.join(updated)}")
-    prepare_private_remote(workspace, params)
+    privacy.prepare_private_remote(workspace, params)
     refresh_listing(workspace, params)
     return params
 
 
 def planned_params(
-    workspace: Workspace,
-    conf: Conf,
-    overrides: Sequence[str] = (),
-    extras: ExtraBuilds | None = None,
-    reset: bool = False,
+    workspace: Workspace, conf: Conf, overrides: Sequence[str], extras: ExtraBuilds | None = None, reset: bool = False
 ) -> Params:
     """Return what `configure` would write as `params.yaml`, without writing anything."""
-    previous, edited_sections = (
-        read_values(workspace.params) if workspace.params.exists() and not reset else ({}, set[str]())
-    )
+    keeps_previous = workspace.params.exists() and not reset
+    previous, edited_sections = read_values(workspace.params) if keeps_previous else ({}, set[str]())
     params = _params(conf, overrides, extras or ExtraBuilds.of(previous), conf_hash(workspace.conf))
     if overrides:  # Remember a requested build even if an override leaves it out or makes it a default.
         requested = dict.fromkeys([*params.requested, *(previous.get("requested") or ())])
@@ -106,7 +96,7 @@ def _params(conf: Conf, overrides: Sequence[str], extras: ExtraBuilds, conf_dige
         packages={key: build for key, build in builds.items() if key in packed},
         share=conf.share,
     )
-    return params.model_copy(update={"stages": stage_items(params)})
+    return params.model_copy(update={"stages": privacy.stage_items(params)})
 
 
 def write_stamps(workspace: Workspace, params: Params) -> None:

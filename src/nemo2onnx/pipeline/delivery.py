@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from nemo2onnx.core.checksums import SUMS, update_sums
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import sha256_of, temporary_path
+from nemo2onnx.core.files import ensure_folder, sha256_of, temporary_path
 from nemo2onnx.core.installation import cache_folder
 
 
@@ -45,7 +45,6 @@ def deliver(archives: list[Path], folder: Path, record: Path) -> None:
 def refuse_unusable_folder(out: Path) -> None:
     """Check that `out` can be written to, so that the user does not find out only after a long build."""
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
+        tempfile.TemporaryFile(dir=ensure_folder(out)).close()
     except OSError as error:
         raise UserError(f"Cannot write in {out}: {error.strerror}. Give another folder as --out.") from error

@@ -44,8 +44,7 @@ def init_workspace(folder: Path, profile: str, speech: str | None, empty: bool) 
         read_manifest(manifest := expand_home(speech))
         speech = escape_for_hydra(workspace.setting_for(manifest))
     with _unfinished_workspace(root) as unfinished:
-        make_repository(unfinished)
-        write_settings(unfinished, profile, speech, empty)
+        fill_workspace(unfinished, profile, speech, empty)
         return configure(unfinished, compose(unfinished.conf, []))
 
 
@@ -84,22 +83,20 @@ def _unfinished_workspace(root: Path) -> Iterator[Workspace]:
             signal.signal(stop, handler)
 
 
-def make_repository(workspace: Workspace) -> None:
+def fill_workspace(workspace: Workspace, profile: str, speech: str | None, empty: bool) -> None:
     create_repository(workspace)
     _copy_from_template(workspace, wiring_files())
+    write_settings(workspace, profile, speech, empty)
 
 
 def write_settings(workspace: Workspace, profile: str, speech: str | None, empty: bool) -> None:
     """Copy the package's `conf/` into the workspace. With `empty`, leave out the checkpoints and their variants."""
     paths = [p for p in TEMPLATE.glob("conf/**/*.yaml") if not (empty and p.parent.name in MODEL_GROUPS)]
     _copy_from_template(workspace, [path.relative_to(TEMPLATE).as_posix() for path in paths])
-    _set_value(workspace.conf / "config.yaml", "- profile", profile)
-    _set_value(
-        workspace.conf / "config.yaml",
-        "source",
-        json.dumps(speech, ensure_ascii=False) if speech else "${profile.speech}",
-    )
-    _share_nothing(workspace.conf / "config.yaml")
+    config = workspace.conf / "config.yaml"
+    _set_value(config, "- profile", profile)
+    _set_value(config, "source", json.dumps(speech, ensure_ascii=False) if speech else "${profile.speech}")
+    _share_nothing(config)
     if profile != "release":  # In a source checkout, conf/ may have been edited to name real checkpoint files.
         for path in workspace.conf.glob("checkpoint/*.yaml"):
             if "${profile.checkpoints}" in path.read_text("utf-8"):

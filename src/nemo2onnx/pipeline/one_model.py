@@ -7,12 +7,12 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import write_text
+from nemo2onnx.core.files import ensure_folder, write_text
 from nemo2onnx.core.installation import cache_folder
 from nemo2onnx.pipeline.conf.adding import CheckpointSource, ConfFiles
 from nemo2onnx.pipeline.conf.params import conf_hash
 from nemo2onnx.pipeline.guards.set_aside import set_aside
-from nemo2onnx.pipeline.new_workspace import make_repository, write_settings
+from nemo2onnx.pipeline.new_workspace import fill_workspace, write_settings
 from nemo2onnx.pipeline.wiring import update_wiring
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.nemo_manifest import Row, read_manifest, write_manifest
@@ -40,11 +40,9 @@ def create_workspace(workspace: Workspace) -> None:
     """Create the workspace if it is missing. It is renamed into place last, so Ctrl-C cannot leave half of one."""
     workspace.refuse_unusable_path()
     if not workspace.root.exists():
-        workspace.root.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=workspace.root.parent) as scratch:
+        with tempfile.TemporaryDirectory(dir=ensure_folder(workspace.root.parent)) as scratch:
             new = Workspace(Path(scratch, "new"))
-            make_repository(new)
-            write_settings(new, "release", None, empty=True)
+            fill_workspace(new, "release", None, empty=True)
             update_wiring(new)
             new.root.rename(workspace.root)
 

@@ -72,14 +72,12 @@ def prepare_private_remote(workspace: Workspace, params: Params) -> None:
 
     If that remote is later removed from the config, `dvc push` fails and so leaks nothing.
     """
-    private_stages = {
-        kind: [key for key, item in items.items() if item["remote"]] for kind, items in params.stages.items()
-    }
-    _refresh_push_list(workspace, str(private_stages))
-    if not any(private_stages.values()):
+    private = {kind: [key for key, item in items.items() if item["remote"]] for kind, items in params.stages.items()}
+    _refresh_push_list(workspace, str(private))
+    if not any(private.values()):
         return
     stages = yaml.load((workspace.root / "dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"]
-    if any(_always_pushes_an_output(stages.get(kind, {})) for kind, keys in private_stages.items() if keys):
+    if any(_always_pushes_an_output(stages.get(kind, {})) for kind, keys in private.items() if keys):
         raise UserError(
             "With this dvc.yaml, `dvc push` would upload your own speech or checkpoints. "
             f"Give its outputs a `remote` as in {TEMPLATE / 'dvc.yaml'}, "

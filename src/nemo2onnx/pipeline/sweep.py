@@ -1,7 +1,7 @@
 """Add many tiers and precisions of one checkpoint to the pipeline, without a file in `conf/` for each."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -19,14 +19,8 @@ from nemo2onnx.pipeline.dvc.reproduce import reproduce
 from nemo2onnx.pipeline.workspace import Workspace
 
 MAX_BUILDS = 200
-
-
-class Sizes(NamedTuple):
-    """The frames to try for each part of the context. An empty list keeps the usual size."""
-
-    left: list[int]
-    chunk: list[int]
-    right: list[int]
+# The frames to try for the left part, the chunk and the right part. An empty list keeps the usual size.
+type Sizes = tuple[list[int], list[int], list[int]]
 
 
 def add_sweep(
@@ -67,15 +61,13 @@ def tiers(
         context = Geometry(base.mode, *sizes).context
         label = "-".join(map(str, context))
         changes: dict[str, Any] = {"context": context, "suffix": label, "precisions": (), "also_in_demo": ()}
-        if known := [
-            key for key, variant in configured.items() if (variant.mode, variant.context) == (base.mode, context)
-        ]:
-            found[known[0]] = configured[known[0]]
+        known = (key for key, variant in configured.items() if (variant.mode, variant.context) == (base.mode, context))
+        if key := next(known, None):
+            found[key] = configured[key]
             continue
+        settings = base.model_dump(exclude={"allow_untrained_context"}) | changes
         try:
-            found[f"{base.checkpoint}-{label}"] = VariantFile(
-                **base.model_dump(exclude={"allow_untrained_context"}) | changes
-            )
+            found[f"{base.checkpoint}-{label}"] = VariantFile(**settings)
         except ValidationError as error:
             raise UserError(f"{list(context)}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from error
     return found

@@ -1,12 +1,11 @@
 """Keep the files that a workspace gets from the package, such as `dvc.yaml`, up to date after an upgrade."""
 
-from pathlib import Path
-
 from nemo2onnx.core.files import read_json, text_sha256, write_json, write_text
 from nemo2onnx.core.installation import PACKAGE, TEMPLATE
 from nemo2onnx.pipeline.workspace import Workspace
 
 RECORD = ".dvc/template.json"
+HASH_DIGITS = 16
 
 
 def wiring_files() -> list[str]:
@@ -25,11 +24,11 @@ def update_wiring(workspace: Workspace) -> list[str]:
     record = workspace.root / RECORD
     written = []
     recorded_hashes = read_json(record) if record.exists() else {}
-    template_hashes = {name: _hash(TEMPLATE / name) for name in wiring_files()}
+    template_hashes = {name: text_sha256(TEMPLATE / name)[:HASH_DIGITS] for name in wiring_files()}
     for name, wanted in template_hashes.items():
         path = workspace.root / name
         text = (TEMPLATE / name).read_text("utf-8")
-        found = _hash(path) if path.exists() else None
+        found = text_sha256(path)[:HASH_DIGITS] if path.exists() else None
         new_version = path.with_name(f"{path.name}.new")
         if wanted not in (recorded_hashes.get(name), found):
             if found in (recorded_hashes.get(name), None):
@@ -42,7 +41,3 @@ def update_wiring(workspace: Workspace) -> list[str]:
     if template_hashes != recorded_hashes:
         write_json(record, template_hashes)
     return written
-
-
-def _hash(path: Path) -> str:
-    return text_sha256(path)[:16]

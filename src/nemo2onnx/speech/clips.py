@@ -38,10 +38,8 @@ def write_clips(folder: Path, clips: Iterable[Clip]) -> None:
     rows = []
     for clip in clips:
         write_wav(folder / f"{clip.name}.wav", clip.samples)
-        rows.append(
-            {"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text, "lang": clip.language}
-            | ({MODEL_LABELLED: True} if clip.model_labelled else {})
-        )
+        row = {"audio_filepath": f"{clip.name}.wav", "duration": clip.seconds, "text": clip.text, "lang": clip.language}
+        rows.append(row | ({MODEL_LABELLED: True} if clip.model_labelled else {}))
     (folder / "manifest.jsonl").write_bytes(b"".join(map(manifest_line, rows)))
 
 

@@ -162,9 +162,8 @@ def _channel(fields: Fields) -> int | None:
     if (selector := fields.get("channel_selector")) not in (None, ""):
         return None if selector == "average" else _index(selector, "channel_selector")
     # Other tools keep a broadcaster's name under this key.
-    return (
-        _index(fields["channel"], "channel") if re.fullmatch(r"-?\d{1,2}(\.0)?", str(fields.get("channel"))) else None
-    )
+    is_number = re.fullmatch(r"-?\d{1,2}(\.0)?", str(fields.get("channel")))
+    return _index(fields["channel"], "channel") if is_number else None
 
 
 def _index(value: object, key: str) -> int | None:

@@ -49,10 +49,7 @@ class Pipe(io.RawIOBase):
 
     @property
     def needs_seeking(self) -> bool:
-        """Whether decoding it needs a seekable copy.
-
-        A finished WAV does, as only its end tells tags from extra audio.
-        """
+        """Whether decoding needs a seekable copy. A finished WAV does, as only its end tells tags from extra audio."""
         return _NEEDS_SEEKING.match(self.head) is not None or is_finished_wav(self.head)
 
     @property

@@ -45,9 +45,8 @@ class Row:
                 yield packet
 
         with closing(stream_audio(self.path, self.offset, self.channel, self.track, report)) as packets:
-            for packet in first_seconds(
-                counted(packets), self.duration, WHOLE_FILE_SLACK_SECONDS if is_whole else ROUNDING_SECONDS
-            ):
+            slack = WHOLE_FILE_SLACK_SECONDS if is_whole else ROUNDING_SECONDS
+            for packet in first_seconds(counted(packets), self.duration, slack):
                 heard += len(packet)
                 yield packet
         if self.duration is None:

@@ -8,5 +8,4 @@ SHIPPED = Path(__file__).parent / "data"
 
 
 def non_english_rows() -> list[Row]:
-    """Return the shipped clips in languages other than English."""
     return read_manifest(SHIPPED / "multilingual.jsonl")

@@ -8,6 +8,5 @@ from nemo2onnx.stages.context import Context
 
 def run(context: Context) -> None:
     state = StateDict(context.workspace.nemo_file(context.key), context.scratch)
-    convert_weights(
-        state, context.architecture(context.key), ensure_folder(context.workspace.output_of("convert", context.key))
-    )
+    folder = ensure_folder(context.workspace.output_of("convert", context.key))
+    convert_weights(state, context.architecture(context.key), folder)

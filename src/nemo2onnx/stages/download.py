@@ -34,8 +34,8 @@ def run(context: Context) -> None:
     if source != nemo_file:
         _write_nemo_file(context, source, nemo_file)
         for card in checkpoint.cards:
-            if forms.companion_file(source, card).is_file():
-                shutil.copyfile(forms.companion_file(source, card), folder / card)
+            if (path := forms.companion_file(source, card)).is_file():
+                shutil.copyfile(path, folder / card)
 
     sha256 = forms.weights_sha256(source)
     hub = checkpoint.hub

@@ -19,9 +19,8 @@ def run(context: Context) -> None:
     blueprint = read_blueprint(context)
     source = workspace.output_of("download", build.checkpoint)
     folder = ensure_folder(workspace.output_of("metadata", context.key))
-    tables = [
-        path for path in files_in(workspace.output_of("export", build.variant)).values() if path.suffix != ".onnx"
-    ]
+    exported = files_in(workspace.output_of("export", build.variant))
+    tables = [path for path in exported.values() if path.suffix != ".onnx"]
     cards = [source / card for card in blueprint.checkpoint.cards if (source / card).exists()]
     sample = read_manifest(workspace.speech(build.checkpoint, "gates") / "manifest.jsonl")[0]
     copied = {path.name: path for path in (*tables, *cards)} | {SAMPLE: sample.path}

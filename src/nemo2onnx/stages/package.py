@@ -30,13 +30,12 @@ def run(context: Context) -> None:
 
 def _completed(draft: Manifest, parity: dict[str, Any]) -> Manifest:
     """Return the draft manifest with the gates' results and the libraries' versions added."""
-    return draft.model_copy(
-        update={
-            "sample": draft.sample.model_copy(update={"heard": parity["nemo_sample_text"]}),
-            "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
-            "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
-            "gates": {name: check["verdict"] for name, check in parity["checks"].items()},
-            "languages": LanguageCoverage(**parity["languages"]),
-            "thresholds": parity["thresholds"],
-        }
-    )
+    additions = {
+        "sample": draft.sample.model_copy(update={"heard": parity["nemo_sample_text"]}),
+        "libraries": {name: library_version(module) for module, name in LIBRARIES.items()},
+        "files": {name: sha256 for name, sha256 in parity["files"].items() if name != MANIFEST},
+        "gates": {name: check["verdict"] for name, check in parity["checks"].items()},
+        "languages": LanguageCoverage(**parity["languages"]),
+        "thresholds": parity["thresholds"],
+    }
+    return draft.model_copy(update=additions)

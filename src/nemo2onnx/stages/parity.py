@@ -53,20 +53,17 @@ def run(context: Context) -> None:
     report = workspace.parity(context.key)
     findings = run_gates(candidate)
     failed = failures(findings.checks)
-    _write_report(
-        workspace,
-        report,
-        {
-            "passed": not failed,
-            "checkpoint": blueprint.checkpoint.kind,
-            **({"archive": params.builds[context.key].archive, "diagnosis": findings.diagnosis} if failed else {}),
-            **findings.observations,
-            "nemo_sample_text": candidate.nemo_text(candidate.sample) if candidate.has_text else None,
-            "checks": {check.name: check.record() for check in findings.checks},
-            "thresholds": params.gates.model_dump(),
-            "files": file_hashes(candidate.bundle),
-        },
-    )
+    results = {
+        "passed": not failed,
+        "checkpoint": blueprint.checkpoint.kind,
+        **({"archive": params.builds[context.key].archive, "diagnosis": findings.diagnosis} if failed else {}),
+        **findings.observations,
+        "nemo_sample_text": candidate.nemo_text(candidate.sample) if candidate.has_text else None,
+        "checks": {check.name: check.record() for check in findings.checks},
+        "thresholds": params.gates.model_dump(),
+        "files": file_hashes(candidate.bundle),
+    }
+    _write_report(workspace, report, results)
     if failed:
         refresh_listing(workspace, params, [context.key])
         layer = findings.diagnosis["first_diverging_layer"]

@@ -66,11 +66,8 @@ def run_stage(workspace: Workspace, stage: str, key: str) -> None:
     stamp_file = workspace.stamp(stage)
     if read_values(workspace.params)[1] and "DVC_EXP_NAME" not in os.environ:
         raise UserError(f"params.yaml was edited, but it is generated from conf/. {RESET_ADVICE}")
-    if (
-        params.conf_hash != conf_hash(workspace.conf)
-        or not stamp_file.exists()
-        or stamp_file.read_text() != stamp(stage)
-    ):
+    is_stamp_current = stamp_file.exists() and stamp_file.read_text() == stamp(stage)
+    if params.conf_hash != conf_hash(workspace.conf) or not is_stamp_current:
         raise UserError("conf/ or the installed code has changed since the configure stage ran. Run: dvc repro")
     if stage == "download":  # `dvc repro` does not say which builds it will make, so check that one would fit.
         builds = [name for name, build in params.builds.items() if build.checkpoint == key]

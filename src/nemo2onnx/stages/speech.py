@@ -7,14 +7,7 @@ from nemo2onnx.stages.context import Context
 
 def run(context: Context) -> None:
     workspace = context.workspace
-    params = context.params
-    key = context.key
-    settings = params.speech_of(key)
+    settings = context.params.speech_of(context.key)
     paths = SpeechPaths(workspace.path(settings.source), workspace.downloads, context.scratch)
-    prepare_speech(
-        settings,
-        params.checkpoints[key],
-        context.architecture(key),
-        paths,
-        ensure_folder(workspace.output_of("speech", key)),
-    )
+    folder = ensure_folder(workspace.output_of("speech", context.key))
+    prepare_speech(settings, context.params.checkpoints[context.key], context.architecture(context.key), paths, folder)

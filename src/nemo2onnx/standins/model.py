@@ -4,7 +4,6 @@ import copy
 import math
 import zlib
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ import yaml
 from nemo.core.classes.common import Serialization
 from omegaconf import OmegaConf
 
-from nemo2onnx.standins.packing import write_nemo
 from nemo2onnx.standins.tokenizer import SPECIAL_PIECES, invented_words, scored_pieces, train_tokenizer
 
 FAMILIES = tuple(SPECIAL_PIECES)
@@ -63,7 +61,7 @@ def load_config(family: str, overrides: Mapping[str, Any] | None = None) -> dict
     """Return the family's full-size config, with the values at the dotted keys of `overrides` replaced or added."""
     if family not in FAMILIES:
         raise ValueError(f"unknown family {family!r}: choose one of {', '.join(FAMILIES)}")
-    text = (resources.files("nemo2onnx.standins") / "data" / f"{family}.yaml").read_text(encoding="utf-8")
+    text = (Path(__file__).parent / "data" / f"{family}.yaml").read_text(encoding="utf-8")
     config: dict[str, Any] = yaml.safe_load(text)
     given = dict(overrides or {})
     implied = {other: given[key] for group in _SAME_WIDTH for key in group if key in given for other in group}
@@ -86,7 +84,10 @@ def set_vocabulary(config: dict[str, Any], tokenizer: bytes) -> None:
 def random_model(
     family: str, *, seed: int = 0, overrides: Mapping[str, Any] | None = None, vocabulary_size: int | None = None
 ) -> tuple[dict[str, Any], bytes, Network]:
-    """Return the config, tokenizer and network of a checkpoint with random weights."""
+    """Return the config, tokenizer and network of a checkpoint with seeded random weights.
+
+    `vocabulary_size` counts the special pieces but not the blank, and is 32 at least.
+    """
     config = load_config(family, overrides)
     size = vocabulary_size or config["decoder"]["vocab_size"]
     tokenizer = train_tokenizer(family, invented_words(size), size)
@@ -98,22 +99,6 @@ def random_model(
             _randomise(name, tensor, seed)
     network.decoder.prediction["embed"].weight.data[-1] = 0.0  # the blank is the padding row
     return config, tokenizer, network
-
-
-def write_random_checkpoint(
-    family: str,
-    path: Path,
-    *,
-    seed: int = 0,
-    overrides: Mapping[str, Any] | None = None,
-    vocabulary_size: int | None = None,
-) -> None:
-    """Write a .nemo with seeded random weights; the same arguments give the same bytes.
-
-    `vocabulary_size` counts the special pieces but not the blank, and is 32 at least.
-    """
-    config, tokenizer, network = random_model(family, seed=seed, overrides=overrides, vocabulary_size=vocabulary_size)
-    write_nemo(path, config, tokenizer, network.state_dict())
 
 
 def _randomise(name: str, tensor: torch.Tensor, seed: int) -> None:

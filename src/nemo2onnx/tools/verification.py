@@ -83,15 +83,14 @@ def _check_sample(folder: Path, manifest: Manifest, archive: Path) -> str:
     text = model.transcribe(folder / sample.file, language).text
     if sample.heard is None:
         return "Its sample runs. A twin has random weights, so its text is not compared."
-    expected = sample.heard
     # A real model may mishear a synthetic sample even in float. Its text then depends on chance.
-    nemo_errors = word_errors(sample.text, expected, sample.language)
+    nemo_errors = word_errors(sample.text, sample.heard, sample.language)
     if manifest.source.kind == "real" and nemo_errors > SAMPLE_BUDGET.allowed(len(words(sample.text))):
         return f"Its sample runs, and gives {text!r}. NeMo mishears it too, so its text is not compared."
-    count = len(words(expected, sample.language))
-    errors = word_errors(expected, text, sample.language)
+    count = len(words(sample.heard, sample.language))
+    errors = word_errors(sample.heard, text, sample.language)
     if errors > SAMPLE_BUDGET.allowed(count) or (count and not text):
-        raise UserError(f"{archive} mishears its sample: {text!r}\nExpected: {expected!r}")
+        raise UserError(f"{archive} mishears its sample: {text!r}\nExpected: {sample.heard!r}")
     return f"Its sample gives {text!r}: {errors} word errors in {count}."
 
 

@@ -88,10 +88,8 @@ def usage_files(blueprint: Blueprint, files: dict[str, str], cards: list[str], r
     source = Path(spelling.__file__).read_text("utf-8")
     facts = {"build": blueprint, "files": files, "spelling": source[source.index("\n# ") + 1 :]}
     example = TEMPLATES.get_template(blueprint.target.example).render(facts)
-    readme = TEMPLATES.get_template("README.md.jinja").render(
-        facts, example=example, cards=cards, real_sample=real_sample
-    )
-    texts = {EXAMPLE: example, "README.md": readme}
+    readme = TEMPLATES.get_template("README.md.jinja")
+    texts = {EXAMPLE: example, "README.md": readme.render(facts, example=example, cards=cards, real_sample=real_sample)}
     if blueprint.geometry.mode == "offline":
         texts["pieces.py"] = Path(pieces.__file__).read_text("utf-8")
     return texts

@@ -46,11 +46,8 @@ class Check:
     def record(self) -> dict[str, object]:
         figure = float(f"{self.figure:.3g}") if math.isfinite(self.figure) else None
         extra = {key: value for key, value in (("clip", self.clip), ("note", self.note)) if value}
-        return {
-            "verdict": self.verdict,
-            **({} if self.limit is None else {"figure": figure, "limit": self.limit}),
-            **extra,
-        }
+        measured = {} if self.limit is None else {"figure": figure, "limit": self.limit}
+        return {"verdict": self.verdict, **measured, **extra}
 
     def __str__(self) -> str:
         where = f" on clip {self.clip}" if self.clip else ""

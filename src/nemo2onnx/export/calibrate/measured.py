@@ -59,8 +59,5 @@ class MeasuredRecognizer(Recognizer):
 
     def text_of_clip(self, clip: Clip, frames: Floats) -> str:
         """Decode the frames. Transcribe a long clip in pieces instead, as an offline model may skip sentences in it."""
-        return transcribe_clip(self, clip) if _is_heard_in_pieces(clip, self.geometry) else self.text(frames)
-
-
-def _is_heard_in_pieces(clip: Clip, geometry: Geometry) -> bool:
-    return geometry.mode == "offline" and clip.seconds > WHOLE_CLIP / SECOND
+        is_long = self.geometry.mode == "offline" and clip.seconds > WHOLE_CLIP / SECOND
+        return transcribe_clip(self, clip) if is_long else self.text(frames)

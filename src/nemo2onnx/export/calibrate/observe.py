@@ -59,7 +59,3 @@ class Observer:
         for use in self._products:
             peak = float(values[f"{use.output}/peak"].max())
             self.output_peaks[use.weight] = max(self.output_peaks[use.weight], peak)
-
-    def close(self) -> None:
-        """Free the session, which holds a packed copy of every weight."""
-        del self.session

@@ -32,6 +32,7 @@ from nemo2onnx.runtime.session import RUNTIME_ERRORS
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.speech.words import words
 
+TARGET = TARGETS["sherpa-onnx"]  # Plans are measured and tried on its graphs.
 LEAST_STEP_FRAMES = 16
 # A first plan may use only this share of the gates' limits, or a tier could fail where a safer plan would pass.
 FIRST_PLAN_SHARE = 0.7
@@ -67,11 +68,10 @@ def cheapest_geometry(model: Architecture) -> Geometry:
 
 def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
     """Return the first plan that passes its trial, or None, and everything that was measured."""
-    target = TARGETS["sherpa-onnx"]
     geometry = cheapest_geometry(job.model)
     weights = Weights(job.weights)
-    graphs = target.graphs(job.model, weights, geometry)
-    paths = write_models(graphs, target.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
+    graphs = TARGET.graphs(job.model, weights, geometry)
+    paths = write_models(graphs, TARGET.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
     job, exact = _hear_in_float(job, geometry, paths)
     encoder, heads, lookups = _observe_layers(job, geometry, paths, weights)
 
@@ -121,17 +121,16 @@ def calibrate(job: Job) -> tuple[Plan | None, dict[str, object]]:
 
 def try_published_plan(job: Job, plan: Plan) -> tuple[Plan | None, dict[str, object]]:
     """Try a published plan, and return what `calibrate` does. It gets the full limits, as no safer plan follows it."""
-    target = TARGETS["sherpa-onnx"]
     geometry = cheapest_geometry(job.model)
     weights = Weights(job.weights)
-    graphs = target.graphs(job.model, weights, geometry)
+    graphs = TARGET.graphs(job.model, weights, geometry)
     try:
         quantized = _load_quantized(job, geometry, graphs, plan)
     except ERRORS_OF_A_PLAN_THAT_DOES_NOT_FIT as error:
         raise UserError(
             f"its plan does not fit the layers that this nemo2onnx writes: {str(error).splitlines()[0]}"
         ) from error
-    paths = write_models(graphs, target.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
+    paths = write_models(graphs, TARGET.model_files(job.model, "fp32"), weights, None, {}, job.scratch / "float")
     job, exact = _hear_in_float(job, geometry, paths)
     gates = job.gates.quantized(job.precision).model_copy(update={"heads": job.gates.int8.heads})
     checks = try_plan(quantized, job.trial, exact, gates, job.settings, job.has_text)
@@ -163,7 +162,7 @@ def _observe_layers(
         for piece in np.array_split(clip.samples, math.ceil(clip.seconds / OBSERVED_SECONDS)):
             recognizer.text(*recognizer.frames(replace(clip, samples=piece)))
     for observer in observers.values():
-        observer.close()
+        del observer.session  # It holds a packed copy of every weight.
     encoder, *others = (observed_layers(observer, weights) for observer in observers.values())
     if job.model.is_ctc:
         return encoder, {"ctc.weight": encoder.pop("ctc.weight")}, []
@@ -181,9 +180,8 @@ def _with_heads(
         lookup = LayerPlan(format="float16-rows" if precision == "fp16" else "int8-rows")
         # The heads never compute in float16, which is too coarse for logits.
         recipe = RECIPES["fp16"][-1] if in_float or precision == "fp16" else RECIPES["int8"][0]
-        layers[precision] = (
-            layers.get(precision, {}) | choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
-        )
+        planned = choose(heads, recipe, job.settings) | dict.fromkeys(lookups, lookup)
+        layers[precision] = layers.get(precision, {}) | planned
     return layers
 
 

@@ -85,11 +85,10 @@ def companion_file(path: Path, name: str) -> Path:
 
 def read_config(path: Path, ctc_branch: bool = False) -> dict[str, Any]:
     """Return the NeMo config. With `ctc_branch`, keep only a hybrid model's encoder and CTC decoder."""
-    config = (
-        transformers_format.read_config_and_tokenizer(path)[0]
-        if _is_transformers(path)
-        else nemo_file.read_config(path)
-    )
+    if _is_transformers(path):
+        config, _ = transformers_format.read_config_and_tokenizer(path)
+    else:
+        config = nemo_file.read_config(path)
     if not ctc_branch:
         return config
     if not has_ctc_branch(config):

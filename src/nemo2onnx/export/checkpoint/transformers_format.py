@@ -219,9 +219,8 @@ def _encoder(encoder: dict[str, Any]) -> dict[str, Any]:
 
 def _streaming(encoder: dict[str, Any], processor: dict[str, Any]) -> dict[str, Any]:
     key = "supported_num_lookahead_tokens"
-    look_aheads = dict.fromkeys(
-        [encoder["default_num_lookahead_tokens"], *(encoder.get(key) or processor.get(key, []))]
-    )
+    supported = encoder.get(key) or processor.get(key, [])
+    look_aheads = dict.fromkeys([encoder["default_num_lookahead_tokens"], *supported])
     return {
         "causal_downsampling": True,
         "conv_context_size": "causal",

@@ -27,7 +27,6 @@ class SharedBlocks:
 
     def __init__(self, indexes: Path, archive: Path) -> None:
         self._index = indexes / f"{archive.name}.json"
-        self._own: dict[str, _Place] = {}
         self._known: list[tuple[Path, dict[str, _Place]]] = []
         for index in sorted(indexes.glob("*.json")):
             if (neighbour := archive.with_name(index.stem)).exists():
@@ -46,12 +45,13 @@ class SharedBlocks:
 
     def recorded(self, blocks: Iterable[tuple[str, bzip2.Block]]) -> Iterator[bzip2.Block]:
         """Pass on an archive's blocks, in order, and write its index after the last."""
+        places = {}
         position = bzip2.FIRST_BIT
         for key, block in blocks:
-            self._own[key] = _Place(position, block.bit_count, block.crc, _digest(key, block))
+            places[key] = _Place(position, block.bit_count, block.crc, _digest(key, block))
             position += block.bit_count
             yield block
-        write_text(self._index, _INDEX.dump_json(self._own).decode())
+        write_text(self._index, _INDEX.dump_json(places).decode())
 
 
 def _digest(key: str, block: bzip2.Block) -> str:

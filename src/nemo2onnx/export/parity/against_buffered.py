@@ -21,9 +21,6 @@ def cached_text(candidate: Candidate, packed: Mapping[str, Path]) -> Check:
     variant = cached.variant.model_copy(update={"mode": "buffered"})
     graphs = cached.target.graphs(cached.model, cached.weights, variant.geometry)
     paths = replace(cached, variant=variant, graphs=graphs).write_models("fp32", candidate.scratch / "buffered")
-    expected = hear(
-        MeasuredRecognizer(cached.model, variant.geometry, paths, candidate.scratch), clips, "buffered, float"
-    ).texts
-    return compare_texts(
-        CACHED_TEXT_CHECK, clips, expected, hear(candidate.load(packed), clips, "cached").texts, candidate.gates.cached
-    )
+    exact = hear(MeasuredRecognizer(cached.model, variant.geometry, paths, candidate.scratch), clips, "buffered, float")
+    heard = hear(candidate.load(packed), clips, "cached")
+    return compare_texts(CACHED_TEXT_CHECK, clips, exact.texts, heard.texts, candidate.gates.cached)

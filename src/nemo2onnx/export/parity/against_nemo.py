@@ -35,11 +35,8 @@ def features(candidate: Candidate) -> Check:
 def float_graphs(candidate: Candidate, outputs: Outputs) -> Iterator[Check]:
     limits = candidate.gates.fp32
     long = candidate.long
-    pairs: dict[str, dict[str, tuple[Array, Array]]] = {
-        "encoder": {
-            c.clip.name: (outputs.frames[c.clip.name], candidate.expected(c, "frames")) for c in candidate.cases
-        }
-    }
+    frames = {c.clip.name: (outputs.frames[c.clip.name], candidate.expected(c, "frames")) for c in candidate.cases}
+    pairs: dict[str, dict[str, tuple[Array, Array]]] = {"encoder": frames}
     if outputs.head_outputs:
         states, logits = outputs.head_outputs
         nemo_logits = candidate.expected(long, "joiner")

@@ -17,7 +17,6 @@ from nemo2onnx.export.calibrate.understood import unknown_languages
 from nemo2onnx.export.parity.cases import MOST_COMPARED_FRAMES, Case
 from nemo2onnx.export.speech_sets.librispeech import SAMPLE_TEXT
 from nemo2onnx.runtime.search import Heads, text_of
-from nemo2onnx.runtime.session import Session
 from nemo2onnx.speech.clips import Clip
 
 
@@ -104,7 +103,3 @@ def run_cases(candidate: Candidate, recognizer: MeasuredRecognizer, label: str) 
             outputs.new_frames[name] = encoding.new_frames
             outputs.texts[name] = recognizer.text_of_clip(case.clip, encoding.new_frames)
     return outputs
-
-
-def metadata_of(sessions: Mapping[str, Session]) -> dict[str, dict[str, str]]:
-    return {graph: session.metadata for graph, session in sessions.items()}

@@ -44,11 +44,8 @@ def _cost_in_frames(seconds: float, geometry: Geometry) -> float:
     if geometry.mode == "offline":
         return 0
     frames = (seconds * 1000 + geometry.tail_ms) / FRAME_MS
-    window = (
-        geometry.step + geometry.right
-        if geometry.has_caches
-        else min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
-    )
+    buffered_window = min(sum(geometry.context), frames / 2 + geometry.chunk + geometry.right)
+    window = geometry.step + geometry.right if geometry.has_caches else buffered_window
     return frames / geometry.step * max(window, CALL_COST)
 
 

@@ -27,10 +27,9 @@ def diagnose(candidate: Candidate, encoder: Path, case: Case, limit: float, wors
     ours = ours[:, :MOST_COMPARED_FRAMES]
     theirs = candidate.expected(case, "layers")[:, : ours.shape[1]]
     errors = [relative_error(a, b, axis=1 if worst_frame else None) for a, b in zip(ours, theirs, strict=True)]
-    previous_errors = [np.inf, *errors[:-1]]
     suspects = (
         name
-        for name, error, previous in zip(names, errors, previous_errors, strict=True)
+        for name, error, previous in zip(names, errors, [np.inf, *errors[:-1]], strict=True)
         if error > limit or error > max(SUSPECT_GROWTH * previous, limit / SUSPECT_GROWTH)
     )
     return {

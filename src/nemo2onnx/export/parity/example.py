@@ -65,10 +65,8 @@ def example_gate(
         return [Check(f"{name} runs", 0, math.inf, note=str(error))], None
     if not candidate.has_text:
         return [Check(f"{name} runs", 0), Check.needs_text(f"{name} text")], run
-    return [
-        Check(f"{name} runs", 0),
-        compare_texts(f"{name} text", clips, expected, run.texts, candidate.gates.runtime_drift),
-    ], run
+    text_check = compare_texts(f"{name} text", clips, expected, run.texts, candidate.gates.runtime_drift)
+    return [Check(f"{name} runs", 0), text_check], run
 
 
 def mixed_set(candidate: Candidate, packed: Mapping[str, Path], floats: Mapping[str, Path]) -> Path:
@@ -86,9 +84,5 @@ def agreement_with_record(candidate: Candidate, recorded: str) -> dict[str, obje
     wav = candidate.scratch / "record.wav"
     write_wav(wav, np.pad(candidate.sample.clip.samples, (0, RECORD_SILENCE_SECONDS * SAMPLE_RATE)))
     text = run_example(candidate.bundle, {"record": wav}).texts["record"]
-    return {
-        "recorded": recorded,
-        "ours": text,
-        "identical": text == recorded,
-        "word_errors": word_errors(recorded, text),
-    }
+    errors = word_errors(recorded, text)
+    return {"recorded": recorded, "ours": text, "identical": text == recorded, "word_errors": errors}

@@ -13,10 +13,9 @@ from nemo2onnx.core.languages import AUTO, language_codes
 from nemo2onnx.export.calibrate.checks import Check, failures
 from nemo2onnx.export.parity import against_float, against_nemo
 from nemo2onnx.export.parity.against_buffered import cached_text
-from nemo2onnx.export.parity.candidate import Candidate, Outputs, metadata_of, run_cases
+from nemo2onnx.export.parity.candidate import Candidate, Outputs, run_cases
 from nemo2onnx.export.parity.diagnosis import diagnose
 from nemo2onnx.export.parity.example import agreement_with_record, example_gate, mixed_set
-from nemo2onnx.export.parity.half_precision import float16_arithmetic
 from nemo2onnx.export.parity.long_recordings import LONG_RECORDINGS, long_recordings
 from nemo2onnx.export.quantize.model_files import model_paths
 from nemo2onnx.export.speech_sets.librispeech import SAMPLE_TEXT
@@ -49,7 +48,7 @@ def run_gates(candidate: Candidate) -> Findings:
             outputs = _run_graphs(candidate, packed, findings, is_packed=True)
             findings.checks += against_float.quantized_graphs(candidate, exact, outputs)
         if blueprint.precision == "fp16":
-            findings.checks += float16_arithmetic(candidate, packed, exact)
+            findings.checks += against_float.float16_arithmetic(candidate, packed, exact)
         if blueprint.geometry.mode == "cached":
             findings.checks.append(cached_text(candidate, packed))
     except BROKEN_GRAPH as error:
@@ -63,8 +62,8 @@ def run_gates(candidate: Candidate) -> Findings:
             findings.observations["record"] = agreement_with_record(candidate, recorded)
     # Only the first failure is shown. Any broken graph also fails on long recordings, so that check goes last.
     findings.checks.sort(key=lambda check: check.name == LONG_RECORDINGS)
-    if failures(findings.checks):
-        findings.diagnosis = _diagnosis(candidate, findings.checks, floats["encoder"], packed["encoder"])
+    if failed := failures(findings.checks):
+        findings.diagnosis = _diagnosis(candidate, failed, floats["encoder"], packed["encoder"])
     return findings
 
 
@@ -83,7 +82,8 @@ def _languages(candidate: Candidate) -> dict[str, list[str]]:
 def _run_graphs(candidate: Candidate, paths: Mapping[str, Path], findings: Findings, is_packed: bool) -> Outputs:
     recognizer = candidate.load(paths)
     if is_packed:
-        findings.checks += against_nemo.description(candidate, metadata_of(recognizer.sessions))
+        metadata = {graph: session.metadata for graph, session in recognizer.sessions.items()}
+        findings.checks += against_nemo.description(candidate, metadata)
         findings.checks.append(long_recordings(candidate, recognizer))
     return run_cases(candidate, recognizer, paths["encoder"].name)
 
@@ -102,24 +102,17 @@ def _run_examples(
     if run and floats is not packed and not candidate.blueprint.model.is_ctc:
         # The mixed set is compared with the example's own text, so that both sides use the same features.
         spoken = [clip for clip in candidate.whole_clips if run.texts[clip.name]] or candidate.whole_clips
-        findings.checks += example_gate(
-            candidate, "mixed set", mixed_set(candidate, packed, floats), spoken[:1], run.texts
-        )[0]
+        folder = mixed_set(candidate, packed, floats)
+        findings.checks += example_gate(candidate, "mixed set", folder, spoken[:1], run.texts)[0]
 
 
-def _diagnosis(
-    candidate: Candidate, checks: list[Check], float_encoder: Path, packed_encoder: Path
-) -> dict[str, object]:
-    failed = failures(checks)
+def _diagnosis(candidate: Candidate, failed: list[Check], float_encoder: Path, encoder: Path) -> dict[str, object]:
     diagnosis = {"check": failed[0].name, **failed[0].record(), "machine": f"{platform.system()} {platform.machine()}"}
     check = next((check for check in failed if " encoder" in check.name), None)
     if check is None or check.limit is None:
         return diagnosis | {"first_diverging_layer": None}
     case = next(case for case in candidate.cases if case.clip.name == check.clip)
+    diagnosis["clip"] = check.clip
     if check.name.startswith("fp32"):
-        return (
-            diagnosis
-            | {"clip": check.clip}
-            | diagnose(candidate, float_encoder, case, candidate.gates.fp32.relative, True)
-        )
-    return diagnosis | {"clip": check.clip} | diagnose(candidate, packed_encoder, case, check.limit, False)
+        return diagnosis | diagnose(candidate, float_encoder, case, candidate.gates.fp32.relative, True)
+    return diagnosis | diagnose(candidate, encoder, case, check.limit, False)

@@ -34,14 +34,10 @@ def long_recordings(candidate: Candidate, recognizer: Recognizer) -> Check:
         refuse_unknown_speech(clips, alone)
     clips *= math.ceil(LEAST_SECONDS / sum(clip.seconds for clip in clips))  # repeat, or it is too short to be cut
     joined = join_clips("joined", clips, PAUSES)
-    before, after, by_chance = added_errors(
-        [joined],
-        {joined.name: " ".join(alone[clip.name] for clip in clips)},
-        {joined.name: transcribe_clip(recognizer, joined)},
-        candidate.noise_deviations,
-    )
+    text_alone = {joined.name: " ".join(alone[clip.name] for clip in clips)}
+    text_joined = {joined.name: transcribe_clip(recognizer, joined)}
+    before, after, by_chance = added_errors([joined], text_alone, text_joined, candidate.noise_deviations)
     count = len(words(joined.text, joined.language))
     limit = max(candidate.gates.long_recordings.allowed(count), by_chance)
-    return Check(
-        LONG_RECORDINGS, limit, after - before, note=f"errors alone {before}, joined {after}, of {count} words"
-    )
+    note = f"errors alone {before}, joined {after}, of {count} words"
+    return Check(LONG_RECORDINGS, limit, after - before, note=note)

@@ -32,8 +32,8 @@ def write_reference(nemo: Any, model: Architecture, geometry: Geometry, cases: l
         arrays: dict[str, Array] = {
             "features": _features(nemo, case.clip.samples),
             "frames": frames[:MOST_COMPARED_FRAMES],
+            "layers": np.stack([np.concatenate(sketches)[:MOST_COMPARED_FRAMES] for sketches in layers]),
         }
-        arrays["layers"] = np.stack([np.concatenate(sketches)[:MOST_COMPARED_FRAMES] for sketches in layers])
         if case.whole:
             frames = new_frames(case.windows, outputs) if geometry.mode == "buffered" else frames
             arrays["decisions"] = np.array(greedy(nemo, frames), np.int64)
@@ -55,12 +55,12 @@ def encode(nemo: Any, geometry: Geometry, windows: list[Window]) -> list[Floats]
         return cached_scheme(encoder, geometry, windows, nemo.preprocessor.featurizer.normalize == "per_feature")
     if geometry.mode != "cache-aware":
         outputs = [_forward(encoder, window) for window in windows]
-        return outputs if hasattr(nemo, "joint") else [_ctc_scores(nemo, frames) for frames in outputs]
+        if hasattr(nemo, "joint"):
+            return outputs
+        return [nemo.decoder(encoder_output=torch.tensor(frames.T[None]))[0].numpy() for frames in outputs]
     steps = encoder.streaming_cfg
-    if (steps.shift_size[1], steps.shift_size[1] + steps.pre_encode_cache_size[1]) != (
-        geometry.step_mels,
-        geometry.window_mels,
-    ):
+    shift = steps.shift_size[1]
+    if shift != geometry.step_mels or shift + steps.pre_encode_cache_size[1] != geometry.window_mels:
         raise UserError(f"NeMo steps this checkpoint differently from the export: {steps}")
     state = encoder.get_initial_cache_state()
     outputs = []
@@ -128,11 +128,6 @@ def _forward(encoder: Any, window: Window) -> Floats:
     frames, length = encoder(audio_signal=features[:, :, : window.length], length=length)
     valid: Floats = frames[0, :, : length[0]].T.numpy()
     return valid
-
-
-def _ctc_scores(nemo: Any, frames: Floats) -> Floats:
-    scores: Floats = nemo.decoder(encoder_output=torch.tensor(frames.T[None]))[0].numpy()
-    return scores
 
 
 def _features(nemo: Any, samples: Floats) -> Floats:

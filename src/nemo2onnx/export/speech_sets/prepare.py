@@ -144,9 +144,8 @@ def _load_up_to(rows: list[Row], seconds: float, model: Architecture) -> Iterato
 
 def _by_language(clips: list[Clip]) -> list[list[Clip]]:
     """Group the clips by language, with the largest group first."""
-    return [
-        [c for c in clips if c.language == language] for language, _ in Counter(c.language for c in clips).most_common()
-    ]
+    counts = Counter(clip.language for clip in clips)
+    return [[clip for clip in clips if clip.language == language] for language, _ in counts.most_common()]
 
 
 def _split(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:

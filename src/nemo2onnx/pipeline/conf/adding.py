@@ -25,6 +25,7 @@ from nemo2onnx.pipeline.workspace import Workspace
 
 CARDS = ["bias.md", "explainability.md", "privacy.md", "safety.md"]
 USUAL_LANGUAGES = ["de", "es", "hi", "ru"]  # A multilingual model is tested in these if its card names none.
+YAML_STYLE: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True}
 CTC_TIER = "ctc"  # This suffix names a hybrid model's CTC branch.
 
 
@@ -65,7 +66,7 @@ class ConfFiles:
 
     def files(self, workspace: Workspace) -> dict[Path, str]:
         return {
-            workspace.conf / group / f"{key}.yaml": _as_yaml(values)
+            workspace.conf / group / f"{key}.yaml": yaml.safe_dump(values, **YAML_STYLE)
             for group, by_key in (("checkpoint", self.checkpoints), ("variant", self.variants))
             for key, values in by_key.items()
         }
@@ -87,9 +88,8 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
         tiers = _shipped_tiers(shipped_key)
         has_ctc_branch = False
     else:
-        path, card = (
-            (source.local, _local_card(source.local)) if source.local else _fetch(source, checkpoint, workspace)
-        )
+        local = source.local
+        path, card = (local, _local_card(local)) if local else _fetch(source, checkpoint, workspace)
         model, _ = describe(path)
         forms.refuse_unsound_weights(path)
         tiers = _shipped_tiers(shipped_key) if shipped_key else preset_variants(model)
@@ -99,10 +99,8 @@ def conf_files_for(source: CheckpointSource, speech: Path | None, workspace: Wor
     if shipped_key:
         shipped = _shipped_conf().checkpoints[shipped_key]
         checkpoint = shipped.model_dump(mode="json", exclude_defaults=True, exclude={"standin", "file"}) | checkpoint
-    settings = ConfFiles(
-        {source.key: checkpoint},
-        {f"{source.key}-{tier}": {**variant, "checkpoint": source.key} for tier, variant in tiers.items()},
-    )
+    variants = {f"{source.key}-{tier}": {**variant, "checkpoint": source.key} for tier, variant in tiers.items()}
+    settings = ConfFiles({source.key: checkpoint}, variants)
     if has_ctc_branch:
         key = f"{source.key}-{CTC_TIER}"
         settings.checkpoints[key] = checkpoint | {"name": f"{source.name}-{CTC_TIER}", "ctc_branch": True}
@@ -161,7 +159,3 @@ def _from_card(card: dict[str, Any], prompts: dict[str, int]) -> dict[str, Any]:
         prompted = language_codes(prompts)
         languages = [name for name in languages or USUAL_LANGUAGES if language_code(name) in prompted]
     return settings | ({"languages": languages} if languages else {})
-
-
-def _as_yaml(values: dict[str, Any]) -> str:
-    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -86,5 +86,4 @@ def without_absolute_paths(overrides: Sequence[str], workspace: Workspace) -> li
 
 
 def escape_for_hydra(text: str) -> str:
-    """Escape `text` so that Hydra does not expand anything in it."""
     return text.replace("${", "\\${")

@@ -33,15 +33,12 @@ def preset_variants(model: Architecture) -> dict[str, dict[str, Any]]:
             refusals.append(error)
             continue
         six_port = geometry.mode == "six-port"
-        settings = {"target": "onnxruntime" if six_port else "sherpa-onnx", "mode": geometry.mode}
+        settings: dict[str, Any] = {"target": "onnxruntime" if six_port else "sherpa-onnx", "mode": geometry.mode}
+        settings |= {"context": list(geometry.context)} if geometry.context else {}
+        settings |= {} if geometry.context in model.contexts else {"allow_untrained_context": True}
+        settings["precisions"] = ["fp16" if six_port else "int8"]
         tier = f"{geometry.latency_ms}ms" if geometry.context else "offline"
-        variants.setdefault(
-            f"{tier}-six-port" if six_port else tier,
-            settings
-            | ({"context": list(geometry.context)} if geometry.context else {})
-            | ({} if geometry.context in model.contexts else {"allow_untrained_context": True})
-            | {"precisions": ["fp16" if six_port else "int8"]},
-        )
+        variants.setdefault(f"{tier}-six-port" if six_port else tier, settings)
         if geometry.mode == "buffered":
             variants[f"{tier}-cached"] = variants[tier] | {"mode": "cached", "precisions": []}
     if not variants:

@@ -55,11 +55,9 @@ def is_cached(stage: Any) -> bool:
 def _is_stale(stage: Any, values: Mapping[str, Any], stamps: Mapping[str, str]) -> bool:
     if stage.always_changed:
         return False
-    return bool(
-        stage.changed_stage()
-        or any(_is_input_stale(dep, values, stamps) for dep in stage.deps)
-        or any(map(_differs, stage.outs))
-    )
+    if stage.changed_stage() or any(_is_input_stale(dep, values, stamps) for dep in stage.deps):
+        return True
+    return any(map(_differs, stage.outs))
 
 
 def _is_input_stale(dep: Any, values: Mapping[str, Any], stamps: Mapping[str, str]) -> bool:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from nemo2onnx.core.files import link_or_copy
+from nemo2onnx.core.files import ensure_folder, link_or_copy
 from nemo2onnx.pipeline.workspace import Workspace
 
 
@@ -15,8 +15,7 @@ def set_aside(workspace: Workspace, path: Path, folder: str, name: Path) -> str:
     place = workspace.artifact(folder)
     for part in name.parent.parts:  # A file or link that was set aside earlier may have taken a folder's name.
         place = next(p for p in _numbered(place / part) if not p.is_symlink() and not p.is_file())
-    place.mkdir(parents=True, exist_ok=True)
-    kept = next(itertools.filterfalse(os.path.lexists, _numbered(place / name.name)))
+    kept = next(itertools.filterfalse(os.path.lexists, _numbered(ensure_folder(place) / name.name)))
     if path.is_symlink() and path.is_file():  # A plain move would keep only a symlink into DVC's cache.
         link_or_copy(path, kept)
         path.unlink()

@@ -10,14 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Concatenate, ParamSpec
+from typing import Concatenate
 
 import psutil
 
 from nemo2onnx.core.errors import Unavailable
 from nemo2onnx.pipeline.workspace import Workspace
 
-Arguments = ParamSpec("Arguments")
 LOCK_WAIT_SECONDS = 10  # This gives the stage of a killed build time to end.
 BUSY = "Another build is using this workspace{}. Wait for it to end, or use a second workspace."
 LOCK_FILE = ".dvc/tmp/nemo2onnx.lock"

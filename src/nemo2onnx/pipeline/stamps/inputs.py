@@ -52,7 +52,9 @@ def input_stamps(workspace: Workspace, params: Params, read_only: bool = False) 
             )
             current[name] = {"path": source.setting, "sha256": sha256, "texts": texts}
         except _Absent as error:
-            if recorded.get(name, {}).get("path") != source.setting or not _has_remote(workspace):
+            from nemo2onnx.pipeline.dvc.repository import has_remote  # DVC is slow to import.
+
+            if recorded.get(name, {}).get("path") != source.setting or not has_remote(workspace):
                 raise UserError(str(error)) from error
             if edited := texts.items() - recorded[name].get("texts", {}).items():
                 raise UserError(
@@ -83,14 +85,12 @@ def _outside_inputs(workspace: Workspace, params: Params) -> dict[str, OutsideIn
             file = forms.locate(file) if file.exists() else file
             cards = [forms.companion_file(file, card) for card in checkpoint.cards]
             first, *others = *forms.weight_files(file), *forms.setting_files(file), *cards
-            sources[f"file-{key}"] = OutsideInput(
-                checkpoint.file, partial(_hash_files, [key, "file"], first, others), cards
-            )
+            fingerprint = partial(_hash_files, [key, "file"], first, others)
+            sources[f"file-{key}"] = OutsideInput(checkpoint.file, fingerprint, cards)
         if (speech := params.speech_of(key)).source not in BUILT_IN_SPEECH:
             manifest = _input_path(workspace, speech.source)
-            sources[f"manifest-{key}"] = OutsideInput(
-                speech.source, partial(_hash_speech, speech, manifest), [manifest]
-            )
+            fingerprint = partial(_hash_speech, speech, manifest)
+            sources[f"manifest-{key}"] = OutsideInput(speech.source, fingerprint, [manifest])
     for key, quantization in params.quantizations.items():
         sources[f"plan-{key}"] = None
         if setting := params.checkpoints[quantization.checkpoint].plans.get(quantization.precision):
@@ -133,9 +133,3 @@ def _hash_speech(speech: Speech, manifest: Path, hasher: Hasher) -> str:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
-
-
-def _has_remote(workspace: Workspace) -> bool:
-    from nemo2onnx.pipeline.dvc.repository import has_remote
-
-    return has_remote(workspace)

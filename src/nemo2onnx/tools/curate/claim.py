@@ -11,7 +11,7 @@ from pydantic import BaseModel, field_validator
 
 from nemo2onnx.core.clutter import is_clutter
 from nemo2onnx.core.errors import UserError
-from nemo2onnx.core.files import temporary_path
+from nemo2onnx.core.files import ensure_folder, temporary_path
 from nemo2onnx.tools.curate.folder_names import digest, remember_source, remembered_source
 from nemo2onnx.tools.curate.journal import AUDIO, Journal, read_record, write_record
 from nemo2onnx.tools.curate.output import refuse_edits
@@ -48,14 +48,13 @@ def claimed(
 ) -> Iterator[None]:
     """Lock `out` for this run, and refuse it if its work was done with another recipe.
 
-    `adopt` is called recorded the claim is written, and may refuse too. It is told whether the last run had another
+    `adopt` is called before the claim is written, and may refuse too. It is told whether the last run had another
     source, and the path of the last run's source if this machine knows it.
     """
     path = os.path.realpath(source)
     _refuse_unrelated_folder(out)
-    out.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / LOCK, blocking=False).acquire()
+        lock = FileLock(ensure_folder(out) / LOCK, blocking=False).acquire()
     except Timeout as error:
         raise UserError(f"Another curate is writing to {out}. Wait for it, or choose another folder.") from error
     with lock:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nemo2onnx.core.languages import closest_language, is_language, language_code, language_codes, language_tag
+from nemo2onnx.core.languages import is_language, language_code, language_codes, language_tag
 from nemo2onnx.runtime.bundle import Bundle
 from nemo2onnx.tools.curate.recipe import DEFAULT, Language
 
@@ -21,10 +21,6 @@ def usable_name(declared: str, bundles: Iterable[Bundle]) -> str:
     """Return the language with its region if a bundle has that prompt, or else without: NeMo refuses `de-AT`."""
     prompts = {language_tag(prompt) for bundle in bundles for prompt in bundle.model.prompts if is_language(prompt)}
     return declared if declared in prompts else code_of(declared)
-
-
-def prompt_for(language: str, bundle: Bundle) -> str | None:
-    return closest_language(language, bundle.model.prompts)
 
 
 def differs(detected: str, declared: str) -> bool:

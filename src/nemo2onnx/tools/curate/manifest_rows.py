@@ -59,9 +59,8 @@ def _basic_rows(recording: Recording, journal: Journal, outcome: Outcome | None)
         yield from journal.rows()
         if outcome.problem:
             reason, note = (UNREADABLE, outcome.problem) if recording.stamp() else _why_not_read(recording.row.path)
-            yield rejected(
-                reason, note + (f" The first {outcome.seconds:g} s were curated." if outcome.seconds else "")
-            )
+            progress = f" The first {outcome.seconds:g} s were curated." if outcome.seconds else ""
+            yield rejected(reason, note + progress)
         elif not outcome.segments:
             yield rejected("vad_empty", "no speech was found", outcome.seconds)
 

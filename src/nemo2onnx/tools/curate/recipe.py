@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from re import Pattern
-from re import error as PatternError
+from re import Pattern, PatternError
 from typing import Annotated, Self
 
 import yaml

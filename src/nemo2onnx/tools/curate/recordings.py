@@ -1,4 +1,4 @@
-"""List the recordings of a manifest or a folder, one at a time."""
+"""List the recordings of a manifest or a folder, one at a time, and read their audio."""
 
 import json
 import os
@@ -10,10 +10,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.arrays import Floats
+from nemo2onnx.core.errors import UserError, show_traceback
 from nemo2onnx.core.languages import AUTO, language_tag
+from nemo2onnx.speech.faults import AudioFault
 from nemo2onnx.speech.folders import recordings_in
 from nemo2onnx.speech.nemo_manifest import SKIP, BadRow, Fields, Row, audio_name, stream_manifest
+from nemo2onnx.speech.progress import with_progress
 from nemo2onnx.tools.curate.folder_names import digest, shareable
 
 ID = "audio_item_id"
@@ -175,3 +178,30 @@ def _real(path: Path) -> str:
     with suppress(ValueError):  # Python refuses a name that no file can have.
         return os.path.realpath(path)
     return str(path)
+
+
+class Reading:
+    """Reads as much of a recording as can be read, and notes what was wrong with it."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self.problem = ""  # Why the rest could not be read.
+        self.faults: list[str] = []
+        self.is_whole = True
+
+    def packets(self) -> Iterator[Floats]:
+        """Yield the recording's audio. An error only ends it early, because the speech before is worth keeping."""
+        row = self._recording.row
+        try:
+            yield from with_progress(row.packets(self._note), row.path.name)
+        except UserError as error:
+            show_traceback(error)
+            self.problem = self._shareable(error)
+            self.is_whole = False
+
+    def _note(self, fault: AudioFault) -> None:
+        self.faults.append(self._shareable(fault))
+        self.is_whole &= not fault.is_missing_audio
+
+    def _shareable(self, message: Exception) -> str:
+        return str(message).replace(str(self._recording.row.path), self._recording.listed_as)

@@ -40,9 +40,8 @@ class Segmenter:
         for samples, probabilities in blocks:
             first = self.samples_read
             self._hold(samples, probabilities, max(0, first - self._padding) if start is None else start)
-            for position, probability in zip(
-                range(first, self.samples_read, FRAME), probabilities.tolist(), strict=True
-            ):
+            positions = range(first, self.samples_read, FRAME)
+            for position, probability in zip(positions, probabilities.tolist(), strict=True):
                 if probability >= self._start_threshold:
                     start = max(position - self._padding, self._last_end) if start is None else start
                     quiet_since = None

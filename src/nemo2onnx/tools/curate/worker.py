@@ -8,15 +8,15 @@ from pathlib import Path
 from nemo2onnx.api import Model
 from nemo2onnx.core.arrays import Floats
 from nemo2onnx.core.errors import UserError
+from nemo2onnx.core.languages import closest_language
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
 from nemo2onnx.speech.nemo_manifest import Fields, Row
 from nemo2onnx.tools.curate.journal import Journal, Outcome, Span
 from nemo2onnx.tools.curate.label import Prediction, label
-from nemo2onnx.tools.curate.language import differs, known_languages, prompt_for, usable_name
+from nemo2onnx.tools.curate.language import differs, known_languages, usable_name
 from nemo2onnx.tools.curate.opus import write_opus
-from nemo2onnx.tools.curate.reading import Reading
 from nemo2onnx.tools.curate.recipe import Settings
-from nemo2onnx.tools.curate.recordings import RECIPE, Recording
+from nemo2onnx.tools.curate.recordings import RECIPE, Reading, Recording
 from nemo2onnx.tools.curate.segments import MS, Segment, Segmenter
 from nemo2onnx.tools.curate.voice import VoiceDetector
 from nemo2onnx.tools.curate.wer import given_wer_pct
@@ -102,8 +102,7 @@ class Worker:
         self._free_codecs()
         predictions = [self._predict(model, saved, row.language) for model in self._models]
         fields = label(predictions, seconds, row.language, self.task.settings)
-        span = {"start_ms": start_ms, "end_ms": end_ms, "sample_rate": SAMPLE_RATE}
-        return {"duration": seconds, **fields, **span}
+        return {"duration": seconds, **fields, "start_ms": start_ms, "end_ms": end_ms, "sample_rate": SAMPLE_RATE}
 
     def _predict(self, model: Model, samples: Floats, declared: str) -> Prediction:
         start = time.perf_counter()
@@ -112,7 +111,7 @@ class Worker:
         detected = transcript.language or ""
         # A short segment's language is often guessed wrong, which spoils its text. The declared language wins there.
         is_overruled = differs(detected, declared) and len(samples) / SAMPLE_RATE < settings.min_seconds
-        if is_overruled and (prompt := prompt_for(declared, model.bundle)):
+        if is_overruled and (prompt := closest_language(declared, model.bundle.model.prompts)):
             transcript = model.transcribe(samples, prompt)
         self._recognising_seconds += time.perf_counter() - start
         return Prediction(model.bundle.name, known_languages(model.bundle, settings), transcript.text, detected)

@@ -78,7 +78,7 @@ def render(
     metrics = {name for key in errors for name in summaries[key].scores[ALL].metric.split(" and ")}
     rate = "Disagreement" if is_agreement else " and ".join(sorted(metrics, reverse=True))
     titled = {f"{rate}, %, with its 95% interval": errors, "Real-time factor, with its range": factors}
-    charts = [_chart(title, values, evaluations) for title, values in titled.items() if values]
+    charts = [_chart(title, values, summaries) for title, values in titled.items() if values]
     worst = {
         key: [(clip, differences(clip)) for clip in clips]
         for key, evaluation in order
@@ -141,9 +141,9 @@ def differences(clip: ClipResult) -> list[tuple[str, str]]:
     return [ELISION] * bool(first) + shown + [ELISION] * (len(pairs) > SHOWN_WORDS)
 
 
-def _chart(title: str, values: Mapping[str, tuple[float, ...]], evaluations: Mapping[str, Evaluation]) -> Chart:
+def _chart(title: str, values: Mapping[str, tuple[float, ...]], all_summaries: Mapping[str, Summary]) -> Chart:
     """Lay out one chart. Latencies are evenly spaced with offline last, and the series stand side by side at each."""
-    summaries = {key: evaluations[key].summary for key in values}
+    summaries = {key: all_summaries[key] for key in values}
     latencies = sorted({summary.latency_ms or math.inf for summary in summaries.values()})
     names = list(dict.fromkeys(map(_series, summaries.values())))
     largest = max(max(value) for value in values.values()) or 1
