@@ -25,9 +25,9 @@ demo: install
 	@echo; echo 'The offline stand-in, in stock sherpa-onnx, hears in its sample:'
 	@"$(BIN)/python" $(DEMO)/artifacts/bundles/unified-offline-int8/example.py
 
-# The linters, the types and the quick tests that need no demo.
+# The linters, the types and the quick tests, which need no demo or other workspace.
 check: lint
-	$(PYTEST) -m "not demo and not slow and not real"
+	$(PYTEST) -m "not lengthy and not slow and not real"
 
 test: lint
 	$(PYTEST) -m "not slow and not real"

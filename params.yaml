@@ -4,7 +4,7 @@ overrides: []
 requested: []
 swept: []
 swept_variants: {}
-conf_hash: sha256:9a137f05e71018a2e71348067616a3e1774f095fd01d6eb8a9952562eec8140f
+conf_hash: sha256:7e12bafba44da032212356d65f0f10abc9cd84a7321a6c0c1be5bf434af5d830
 speech: {source: librispeech, calibration_minutes: 3.0, trial_minutes: 20.0, evaluation_minutes: 2.0}
 calibration:
   fast_layer_error: 0.025
@@ -331,6 +331,6 @@ stages:
   report:
     all: {remote: null}
 digests: {profile: x847dbd914599, overrides: x4f53cda18c2b, requested: x4f53cda18c2b, swept: x4f53cda18c2b, swept_variants: x44136fa355b3,
-  conf_hash: x1d0ef66dd3db, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
+  conf_hash: xcc00009811b9, speech: x6b1f5710bf81, calibration: x556a66c03d69, gates: xe4c09c35bf89, checkpoints: x5c151327ff13,
   variants: x805d828a548f, quantizations: xde72f0198e59, builds: x589aaacfb611, packages: x589aaacfb611, share: x98cdc8d4f099,
   stages: x45ff475ad279}

@@ -20,8 +20,8 @@ def pytest_configure():
 
 
 def pytest_itemcollected(item):
-    if "demo" in item.fixturenames:
-        item.add_marker("demo")
+    if {"demo", "fresh"} & set(item.fixturenames):
+        item.add_marker("lengthy")
 
 
 @pytest.hookimpl(trylast=True)

@@ -7,13 +7,17 @@ from onnx import numpy_helper
 
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.files import read_json
+from nemo2onnx.export.calibrate.checks import Check
+from nemo2onnx.export.parity import gates
 
 
-def refused(sandbox, key):
+def refused(sandbox, key, with_long_recordings=False):
     """The failed checks' names and the diagnosis, having seen that no archive is offered or can be made."""
     archive = sandbox.archive(sandbox.settings.builds[key].archive)
     assert archive.exists()
-    with pytest.raises(UserError, match="failed a gate"):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(UserError, match="failed a gate"):
+        if not with_long_recordings:  # that gate takes half of the time, and has a test of its own
+            patch.setattr(gates, "long_recordings", lambda *_: Check(gates.LONG_RECORDINGS, None))
         sandbox.stage("parity", key)
     with pytest.raises(UserError, match="have not passed"):
         sandbox.stage("package", key)

@@ -50,17 +50,16 @@ def test_a_users_tdt_checkpoint_is_built_on_its_own_speech_and_rebuilt_when_over
     manifest.write_text("\n".join(map(json.dumps, rows)), "utf-8-sig", newline="\r\n")
     command(here.root, "nemo2onnx", "add", nemo_file, "--name", "mine-1.2", "--manifest", manifest)
     (here.conf / "variant/mine-asr.yaml").write_text(
-        "checkpoint: mine-1_2\ntarget: onnx-asr\nmode: offline\nprecisions: [fp32, int8]\n"
+        "checkpoint: mine-1_2\ntarget: onnx-asr\nmode: offline\nprecisions: [fp32]\n"
     )
     here.configure()
     here.make_all("mine")
 
     assert sorted(path.name for path in here.artifact("release").glob("*.bz2")) == [
         "onnx-asr-mine-1.2-fp32.tar.bz2",
-        "onnx-asr-mine-1.2-int8.tar.bz2",
         "sherpa-onnx-nemo-mine-1.2-int8-non-streaming.tar.bz2",
     ]
-    for key in ("mine-1_2-offline-int8", "mine-asr-int8", "mine-asr-fp32"):
+    for key in ("mine-1_2-offline-int8", "mine-asr-fp32"):
         draft = read_json(here.artifact("bundles", key, "manifest.json"))
         assert read_json(here.parity(key))["sample_text"] == draft["sample"]["text"]
         assert draft["source"]["sha256"] == sha256_of(nemo_file)

@@ -16,6 +16,7 @@ from nemo2onnx.export.quantize.apply import quantize_graph, quantize_weights
 from nemo2onnx.export.quantize.formats import FORMATS, Int8Frame
 from nemo2onnx.export.quantize.plan import LayerPlan, Plan
 
+pytestmark = pytest.mark.lengthy
 # A last-bit difference can move a value to the next 8-bit code, and the layers after it carry that on.
 ROUNDING = 0.03
 ARM_PARTS = {"cortex-a53": "0xd03", "cortex-a76": "0xd0b"}  # without and with dot-product instructions

@@ -9,6 +9,8 @@ from workspaces import command, commit, git
 
 from nemo2onnx.core.files import ensure_folder
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture
 def built(demo, tmp_path):

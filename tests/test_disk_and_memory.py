@@ -13,6 +13,7 @@ from nemo2onnx.core.memory import memory_limit
 from nemo2onnx.export.parity.example import run_example
 from nemo2onnx.pipeline.guards.estimates import IGNORE_VARIABLE, estimate
 
+pytestmark = pytest.mark.lengthy
 # The workspace moves to a small file system, which only these commands see.
 FILLING_DISK = f"""
 mount -t tmpfs -o size=16m disk disk && cp -a workspace disk/ && cd disk/workspace || exit
@@ -63,7 +64,7 @@ def test_too_little_memory_for_a_later_stage_is_refused_at_the_first(tmp_path):
 def test_even_a_stand_in_needs_the_memory_that_nemo_loads_in(tmp_path):
     workspace = one_build(tmp_path / "workspace")
     done = command(workspace.root, "sh", "-c", "ulimit -d 600000; nemo2onnx build", check=False)
-    assert errors(done.stdout) == ["error: Building needs about 658 MB of memory, and can have 614 MB."]
+    assert errors(done.stdout) == ["error: Building needs about 659 MB of memory, and can have 614 MB."]
     assert done.returncode == 75
 
 

@@ -1,5 +1,4 @@
 import json
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
@@ -104,7 +103,7 @@ def test_the_pipelines_report_names_its_profile_speech_builds_and_gates(demo):
 
 @pytest.mark.slow
 def test_a_sweep_reuses_what_was_built_packs_nothing_and_feeds_dvc(demo, tmp_path):
-    built = Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
+    built = Sandbox.part_of(demo, tmp_path / "workspace", "unified-1120ms")
     before = built.artifact("release", "SHA256SUMS").read_text()
     refused = command(built.root, "nemo2onnx", "sweep", "unified", "--chunk", "5", "--right", "1", check=False)
     assert "not trained on [70, 5, 1]" in refused.stdout

@@ -25,6 +25,7 @@ from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.nemo_manifest import read_manifest
 from nemo2onnx.speech.shipped import SHIPPED
 
+pytestmark = pytest.mark.lengthy
 UNIFIED = PACKAGE / "standins/data/unified.nemo"
 
 

@@ -31,6 +31,7 @@ from nemo2onnx.runtime.windows import Window
 from nemo2onnx.speech.clips import Clip
 from nemo2onnx.standins.tokenizer import invented_words, train_tokenizer
 
+pytestmark = pytest.mark.lengthy
 REAL_CONFIGS = Path(__file__).parents[2] / "shared/real-configs"
 needs_real_configs = pytest.mark.skipif(not REAL_CONFIGS.exists(), reason="needs NVIDIA's configs beside the checkout")
 OFFLINE, TOKENS = Geometry("offline"), [7, 31, 7, 2]

@@ -193,7 +193,7 @@ def test_texts_are_compared_by_the_word_and_an_emptied_clip_always_fails(expecte
 def test_a_runtime_that_loses_words_only_in_long_recordings(sandbox, monkeypatch):
     hear = pieces.PieceListener._hear
     monkeypatch.setattr(pieces.PieceListener, "_hear", lambda *a: [] if 70 * 50 < a[2] < 90 * 50 else hear(*a))
-    assert refused(sandbox, "unified-offline-int8")[0] == {"long recordings"}
+    assert refused(sandbox, "unified-offline-int8", with_long_recordings=True)[0] == {"long recordings"}
 
 
 def test_every_streaming_tiers_text_gate_covers_the_long_clip_and_100_words(demo):

@@ -11,6 +11,8 @@ from nemo2onnx.cli import build, init
 from nemo2onnx.core.errors import UserError
 from nemo2onnx.pipeline.new_workspace import UNFINISHED
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("exists", [False, True])

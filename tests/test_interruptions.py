@@ -15,6 +15,7 @@ from nemo2onnx.pipeline.dvc.lock_file import forget_stages
 from nemo2onnx.pipeline.guards.workspace_lock import is_alive
 from nemo2onnx.pipeline.workspace import STAGES
 
+pytestmark = pytest.mark.lengthy
 # Put before a stage's script. At the stage's second write, it does what the test asked for and waits.
 TRAP = """
 import os, signal, sys, time
@@ -55,12 +56,13 @@ def built(demo, tmp_path):
     """All done but for the archive."""
     workspace = with_traps(one_build(tmp_path / "workspace", demo))
     archive(workspace).unlink()
-    workspace.artifact("packed", f"{BUILD}.sha256").unlink()
+    workspace.archive_record(BUILD).unlink()
+    forget_stages(workspace.lock_file, [f"package@{BUILD}"])
     return workspace
 
 
 @pytest.mark.slow
-def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
+def test_a_kill_in_every_stage_and_ctrl_c_in_each_kind(demo, tmp_path):
     workspace = with_traps(one_build(tmp_path / "workspace"))
     for stage in ORDER:
         target = stage if stage in ("configure", "report") else f"{stage}@{workspace.steps(BUILD).get(stage, BUILD)}"
@@ -69,6 +71,8 @@ def test_ctrl_c_and_kill_in_every_stage(demo, tmp_path):
         output = run.communicate()[0]
         assert run.returncode == -signal.SIGKILL, output
         assert not errors(output)
+        if stage not in ("configure", "convert", "parity", "package"):  # one handler serves every stage
+            continue
 
         run = start(workspace, "dvc", "repro", "--single-item", target, TRAPPED=stage, TRAP=CTRL_C)
         output = run.communicate()[0]

@@ -9,16 +9,21 @@ from workspaces import Sandbox, command, commit, git, stages_run
 
 from nemo2onnx.core.files import read_json
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture
 def built(demo, tmp_path):
     """With the cache, and with hard links undone, as after a copy to another disk."""
-    return Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
+    variants = ("nemotron-1120ms", "eou-1280ms", "unified-offline", "unified-onnx-asr")
+    return Sandbox.part_of(demo, tmp_path / "workspace", *variants)
 
 
-def test_a_second_run_does_nothing(built):
+def test_a_second_run_does_nothing(demo, tmp_path):
+    built = Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
     before = built.artifact("release", "SHA256SUMS").stat().st_mtime_ns
     assert stages_run(command(built.root, "dvc", "repro").stdout) == set()
+    assert stages_run(command(built.root, "nemo2onnx", "build").stdout) == set()
     assert built.artifact("release", "SHA256SUMS").stat().st_mtime_ns == before
     assert command(built.root, "nemo2onnx", "list").stdout.count(" built ") == len(built.settings.builds)
 

@@ -21,6 +21,7 @@ from nemo2onnx.pipeline.privacy import PRIVATE_REMOTE, PUBLIC_MODELS, forget_out
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.speech.shipped import SHIPPED
 
+pytestmark = pytest.mark.lengthy
 EOU = PACKAGE / "standins/data/eou.nemo"
 MODEL = {"checkpoints", "architectures", "weights", "export", "reference", "plans", "bundles"}
 SPEECH = {"speech", "reference", "evaluation", "report.html", "speed.json"}

@@ -248,7 +248,7 @@ def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     assert recognizer.text(frames) == clip.text
 
 
-@pytest.mark.parametrize("key", ["unified-1120ms-int4", "eou-160ms-fp16"])
+@pytest.mark.parametrize("key", ["unified-offline-int4", "eou-160ms-fp16"])
 def test_other_precisions_are_built_on_request_behind_the_same_gates(sandbox, key):
     sandbox.configure(request=[key])
     sandbox.make(key, start="calibrate")

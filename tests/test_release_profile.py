@@ -26,6 +26,7 @@ from nemo2onnx.stages import metadata
 from nemo2onnx.stages.context import Context
 from nemo2onnx.stages.parity import read_candidate
 
+pytestmark = pytest.mark.lengthy
 ROWS = read_manifest(prepare.SHIPPED / "manifest.jsonl")
 KEY = "unified-offline-int8"
 

@@ -11,6 +11,7 @@ from nemo2onnx.core.installation import TEMPLATE
 from nemo2onnx.export.calibrate.published_plan import published_plan
 from nemo2onnx.pipeline.wiring import wiring_files
 
+pytestmark = pytest.mark.lengthy
 RELEASED = Path(__file__).parent / "released"
 
 

@@ -24,11 +24,9 @@ workspace = Sandbox(Path.cwd())
 """
 
 
-# A tier of each mode. A family's other tiers differ only in their context.
-SLOW_TIERS = ("nemotron-1120ms", "unified-offline", "unified-1120ms")
-
-
-@pytest.mark.parametrize("prefix", ["eou", *(pytest.param(tier, marks=pytest.mark.slow) for tier in SLOW_TIERS)])
+# Between them: every family, both runtimes and three precisions. A buffered tier differs only in its graph's shape.
+@pytest.mark.slow
+@pytest.mark.parametrize("prefix", ["eou-1280ms", "nemotron-1120ms", "unified-offline"])
 def test_a_fresh_clone_gives_the_same_bytes(demo, fresh, tmp_path, prefix):
     """With no cache, in another folder and on one core, with another user name, umask, zone, locale and hash seed."""
     commit(fresh.root)

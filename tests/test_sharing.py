@@ -28,15 +28,7 @@ LAST_STAGES = ("parity", "package", "evaluate")
 @pytest.fixture(scope="module")
 def small_demo(demo, tmp_path_factory):
     """The built demo, cut down to two variants so that DVC loads it quickly."""
-    workspace = Sandbox(shutil.copytree(demo.root, tmp_path_factory.mktemp("small") / "demo"))
-    for path in workspace.conf.glob("variant/*.yaml"):
-        if path.stem not in ("unified-offline", "eou-1280ms"):
-            path.unlink()
-    workspace.configure()
-    stages = yaml.load((workspace.root / "dvc.lock").read_bytes(), yaml.CSafeLoader)["stages"]
-    tiers = [name for name in stages if re.search(r"\dms", name) and "1280ms" not in name]
-    lock_file.forget_stages(workspace.root / "dvc.lock", [*tiers, *(name for name in stages if "nemotron" in name)])
-    return workspace
+    return Sandbox.part_of(demo, tmp_path_factory.mktemp("small") / "demo", "unified-offline", "eou-1280ms")
 
 
 @pytest.fixture
@@ -94,8 +86,9 @@ def test_from_s3_a_clone_pulls_one_archive_and_builds_without_redoing_work(origi
     colleague = clone(origin, "colleague")
     denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:GetObject", "Resource": f"arn:aws:s3:::{bucket.name}/*"}
     bucket.Policy().put(Policy=json.dumps({"Version": "2012-10-17", "Statement": [denial]}))
-    (line,) = command(colleague.root, "nemo2onnx", "pull", ONE, check=False).stdout.splitlines()
-    assert re.fullmatch("error: Cannot read the DVC remote shared: .*(Forbidden|Denied).*", line)
+    dvcs_line, ours = command(colleague.root, "nemo2onnx", "pull", ONE, check=False).stdout.splitlines()
+    assert re.search("Forbidden|Denied", dvcs_line)
+    assert ours.startswith("error: Cannot read the DVC remote shared: ")
     bucket.Policy().delete()
     command(colleague.root, "nemo2onnx", "pull", ONE)
     assert offered(colleague) == {ONE}

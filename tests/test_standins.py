@@ -31,6 +31,7 @@ from scripts.standins.learner import Learner
 from scripts.standins.train import spell
 from scripts.standins.voices import ENGLISH, LANGUAGES, RATE, WORDS, draw_words
 
+pytestmark = pytest.mark.lengthy
 STANDINS = Path(nemo2onnx.__file__).parent / "standins" / "data"
 CLIPS, MULTILINGUAL = (
     [{"lang": ENGLISH} | json.loads(line) for line in (SHIPPED / name).read_text(encoding="utf-8").splitlines()]

@@ -19,6 +19,7 @@ from nemo2onnx.pipeline.dvc.strays import keep_all_strays
 from nemo2onnx.pipeline.one_model import create_workspace, write_conf
 from nemo2onnx.pipeline.release_folder import record_archive, refresh_listing
 
+pytestmark = pytest.mark.lengthy
 EOU = PACKAGE / "standins/data/eou.nemo"
 
 

@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from nemo2onnx.cli import init
 from nemo2onnx.pipeline.conf.builds import ExtraBuilds
 from nemo2onnx.pipeline.conf.compose import compose
 from nemo2onnx.pipeline.conf.params import read_params
 from nemo2onnx.pipeline.configure import configure
+from nemo2onnx.pipeline.dvc.lock_file import forget_stages
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.stages.runner import run_stage
 
@@ -66,6 +68,20 @@ class Sandbox(Workspace):
         shutil.copytree(workspace.root, root, ignore=shutil.ignore_patterns("cache"), copy_function=shutil.copyfile)
         sandbox = cls(root)
         sandbox.configure()
+        return sandbox
+
+    @classmethod
+    def part_of(cls, workspace, root, *variants):
+        """A copy with its cache and only these variants, which DVC loads and records far sooner than all."""
+        sandbox = cls(shutil.copytree(workspace.root, root))
+        for path in sandbox.conf.glob("variant/*.yaml"):
+            if path.stem not in variants:
+                path.unlink()
+        kept = {"configure", "report"}
+        for key in sandbox.configure().builds:
+            kept |= {f"evaluate@{key}", *map("@".join, sandbox.steps(key).items())}
+        stages = yaml.load(sandbox.lock_file.read_bytes(), yaml.CSafeLoader)["stages"]
+        forget_stages(sandbox.lock_file, [name for name in stages if name not in kept])
         return sandbox
 
     @property

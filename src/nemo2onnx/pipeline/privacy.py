@@ -179,7 +179,8 @@ def _stages_downstream_of(stages: Mapping[str, Any], first: str) -> set[str]:
         for path in (PurePosixPath(dep["path"]) for dep in stage.get("deps", ())):
             for holder in (path, path.parent):
                 readers.setdefault(str(holder), set()).add(name)
-    found, pending = set(), {first}
+    found = set()
+    pending = {first}
     while pending:
         found.add(name := pending.pop())
         pending |= {reader for out in stages[name].get("outs", ()) for reader in readers.get(out["path"], ())} - found

@@ -38,7 +38,8 @@ class Network(torch.nn.Module):
         )
         self.prompts: dict[str, int] = {}
         if (defaults := config["model_defaults"]).get("initialize_prompt_feature"):
-            self.prompts, self.prompt_count = defaults["prompt_dictionary"], defaults["num_prompts"]
+            self.prompts = defaults["prompt_dictionary"]
+            self.prompt_count = defaults["num_prompts"]
             width = defaults["enc_hidden"]
             self.prompt_kernel = torch.nn.Sequential(
                 torch.nn.Linear(width + self.prompt_count, 2 * width),

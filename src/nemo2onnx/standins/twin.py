@@ -56,7 +56,8 @@ def _encode_settled(network: Network, audio: Tensor) -> Tensor:
 
 def _remember_parity(network: Network) -> None:
     """Make the predictor's first unit high after an even token and zero otherwise."""
-    embedding, lstm = network.decoder.prediction["embed"].weight, network.decoder.prediction["dec_rnn"].lstm
+    embedding = network.decoder.prediction["embed"].weight
+    lstm = network.decoder.prediction["dec_rnn"].lstm
     embedding[:, 0] = 0.0
     embedding[:-1:2, 0] = 1.0
     input_gate, forget_gate, candidate, output_gate = range(0, 4 * lstm.hidden_size, lstm.hidden_size)

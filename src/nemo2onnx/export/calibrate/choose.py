@@ -61,7 +61,8 @@ class Layer:
     def best(self, form: FormatName) -> MeasuredPlan:
         count = self._matrix.shape[1]
         chosen = np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE_COLUMNS])
-        rows, columns = self.inputs.rows, np.ascontiguousarray(self._matrix[:, chosen])
+        rows = self.inputs.rows
+        columns = np.ascontiguousarray(self._matrix[:, chosen])
         exact = rows @ columns
         # The error is relative to each frame's own power, so that a few huge frames do not hide the others.
         power = np.square(exact - _learned_offset(rows, columns)).sum(axis=1)

@@ -24,7 +24,8 @@ class Probe(Session):
         nodes: Iterable[NodeProto] = (),
         any_length: bool = False,
     ) -> None:
-        self._names, self._listener = names, listener
+        self._names = names
+        self._listener = listener
         extra = ModelProto()
         extra.graph.node.extend(nodes)
         for name in names:

@@ -45,15 +45,19 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
         raise UserError(f"{size_key} is {settings[size_key]}, the tokenizer's is {len(pieces)}.")
     if settings["encoder.feat_in"] != settings["preprocessor.features"]:
         raise UserError("encoder.feat_in differs from preprocessor.features.")
-    durations, extra = settings["decoding.durations"], settings.get("joint.num_extra_outputs", 0)
+    durations = settings["decoding.durations"]
+    extra = settings.get("joint.num_extra_outputs", 0)
     # The runtimes use a duration's index as the duration, so the list must be 0, 1, 2 and so on.
     if len(durations) != extra or durations != list(range(extra)):
         raise UserError(f"decoding.durations: {durations} is not supported with joint.num_extra_outputs: {extra}.")
-    slots, prompts = settings["model_defaults.num_prompts"], settings["model_defaults.prompt_dictionary"]
+    slots = settings["model_defaults.num_prompts"]
+    prompts = settings["model_defaults.prompt_dictionary"]
     if slots and (AUTO not in prompts or not all(0 <= index < slots for index in prompts.values())):
         raise UserError(f"model_defaults.prompt_dictionary needs an `{AUTO}` entry, and every id below {slots}.")
-    width, channels = settings["encoder.d_model"], settings["encoder.subsampling_conv_channels"]
-    total_padding, padding = settings["encoder.conv_kernel_size"] - 1, settings["encoder.conv_context_size"]
+    width = settings["encoder.d_model"]
+    channels = settings["encoder.subsampling_conv_channels"]
+    total_padding = settings["encoder.conv_kernel_size"] - 1
+    padding = settings["encoder.conv_context_size"]
     return Architecture(
         mels=settings["preprocessor.features"],
         normalize=settings["preprocessor.normalize"] == "per_feature",
@@ -79,7 +83,8 @@ def _architecture(settings: dict[str, Any], pieces: tuple[str, ...]) -> Architec
 
 
 def _trained_contexts(settings: dict[str, Any]) -> tuple[tuple[int, ...], ...]:
-    style, sizes = settings["encoder.att_context_style"], settings["encoder.att_context_size"] or [-1, -1]
+    style = settings["encoder.att_context_style"]
+    sizes = settings["encoder.att_context_size"] or [-1, -1]
     if style == "chunked_limited_with_rc":
         choices = settings["encoder.att_chunk_context_size"] or [[]]
         if math.prod(map(len, choices)) > MOST_CONTEXTS:

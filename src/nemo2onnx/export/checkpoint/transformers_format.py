@@ -195,7 +195,8 @@ def _nemo_config(config: dict[str, Any], processor: dict[str, Any]) -> dict[str,
 
 
 def _encoder(encoder: dict[str, Any]) -> dict[str, Any]:
-    width, heads = encoder["hidden_size"], encoder["num_attention_heads"]
+    width = encoder["hidden_size"]
+    heads = encoder["num_attention_heads"]
     for key, value in (FIXED_IN_ENCODER | {"num_key_value_heads": heads, "head_dim": width // heads}).items():
         if encoder.get(key, value) != value:
             raise UserError(f"encoder_config.{key}: {encoder[key]} is not supported (only {value}).")

@@ -13,5 +13,5 @@ def shuffled(rows: list[Row]) -> list[Row]:
     return random.Random(0).sample(rows, min(len(rows), MOST_ROWS))
 
 
-def manifest_rows(manifest: Path) -> list[Row]:
+def drawn_rows(manifest: Path) -> list[Row]:
     return shuffled(read_manifest(manifest))

@@ -46,7 +46,8 @@ def fleurs_rows(languages: Iterable[str], downloads: Path, advice: str) -> list[
 def _download(name: str, manifest: Path, advice: str) -> None:
     """Download one language's clips. The manifest is written last, so if it exists the clips are whole."""
     table = fetch(_url(name, "dev.tsv"), manifest.with_name("dev.tsv"), checksum=None, advice=advice)
-    lines, seconds = [], 0.0
+    lines = []
+    seconds = 0.0
     with _streamed(_url(name, "audio/dev.tar.gz"), advice) as archive:
         # The table's columns are id, file, transcript, normalised transcript, characters, samples, gender.
         cells = (line.split("\t") for line in table.read_text("utf-8").splitlines())

@@ -56,7 +56,8 @@ def _choose(durations: Mapping[str, float], seconds: float) -> list[str]:
     by_speaker = defaultdict(list)
     for name in sorted(durations):
         by_speaker[name.partition("-")[0]].append(name)
-    chosen, total = [], 0.0
+    chosen = []
+    total = 0.0
     for name in filter(None, chain.from_iterable(zip_longest(*by_speaker.values()))):
         if total >= seconds:
             break

@@ -14,7 +14,7 @@ from nemo2onnx.core.errors import UserError
 from nemo2onnx.core.languages import AUTO, language_code
 from nemo2onnx.core.settings import Checkpoint, Speech
 from nemo2onnx.export.checkpoint.fetch import fetch
-from nemo2onnx.export.speech_sets.drawing import manifest_rows, shuffled
+from nemo2onnx.export.speech_sets.drawing import drawn_rows, shuffled
 from nemo2onnx.export.speech_sets.fleurs import fleurs_rows
 from nemo2onnx.export.speech_sets.librispeech import SAMPLE_TEXT, sample_rows
 from nemo2onnx.speech.audio import SAMPLE_RATE, read_audio
@@ -69,7 +69,7 @@ def prepare_speech(
         sample = replace(sample, samples=read_audio(wav), text=SAMPLE_TEXT)
         rows = [replace(row, language=ENGLISH) for row in shuffled(sample_rows(corpus, paths.scratch, wanted_seconds))]
     else:
-        rows = manifest_rows(paths.manifest)
+        rows = drawn_rows(paths.manifest)
 
     clips = list(_load_up_to(rows, wanted_seconds, model))
     if len(clips) < 2:

@@ -17,7 +17,8 @@ def forget_stages(path: Path, names: list[str]) -> None:
 def merge(base: Path, ours: Path, theirs: Path) -> list[str]:
     """Merge `theirs` into `ours`, and return the stages that the two changed differently. For those, ours is kept."""
     old, mine, other = map(_read, (base, ours, theirs))
-    merged, contested = {}, []
+    merged = {}
+    contested = []
     for name in mine | other:
         if mine.get(name) == old.get(name):
             merged[name] = other.get(name)

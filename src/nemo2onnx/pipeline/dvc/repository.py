@@ -79,7 +79,8 @@ def stages_with_changed_inputs(workspace: Workspace) -> list[str]:
                 stage.addressing
                 for stage in repo.index.stages
                 for dep in stage.deps
-                if dep.hash_info and "stamps" not in dep.def_path and "modified" in dep.workspace_status().values()
+                if dep.hash_info and not Path(dep.def_path).match("stamps/*")
+                if "modified" in dep.workspace_status().values()
             ]
     except UserError:  # DVC cannot push from a pipeline that it cannot read.
         return []

@@ -11,7 +11,7 @@ import psutil
 from nemo2onnx.core.errors import Unavailable
 from nemo2onnx.core.memory import memory_limit
 from nemo2onnx.core.settings import Params
-from nemo2onnx.export.checkpoint.forms import weight_files
+from nemo2onnx.export.checkpoint.forms import locate, weight_files
 from nemo2onnx.pipeline.workspace import Workspace
 from nemo2onnx.standins import standin_file
 
@@ -56,7 +56,8 @@ def _checkpoint_bytes(workspace: Workspace, params: Params, key: str) -> float:
     """Return the checkpoint's size. Before its download, guess it from a name such as `-0.6b` or `-120m`."""
     checkpoint = params.checkpoints[key]
     if checkpoint.file:
-        return _bytes_of(weight_files(workspace.path(checkpoint.file)))
+        path = workspace.path(checkpoint.file)
+        return _bytes_of(weight_files(locate(path))) if path.exists() else 0
     if checkpoint.kind == "standin":
         return _bytes_of([standin_file(str(checkpoint.standin))])
     parameters = re.search(r"-(\d+(?:\.\d+)?)([mb])\b", checkpoint.name.lower())

@@ -65,6 +65,7 @@ def imported_names(module: str, package: Path) -> set[str]:
     return found
 
 
+@cache
 def _module_file(name: str, package: Path) -> Path | None:
     top, *parts = name.split(".")
     candidates = (package.joinpath(*parts, "__init__.py"), package.joinpath(*parts).with_suffix(".py"))

@@ -11,7 +11,7 @@ from nemo2onnx.core.files import read_json, text_sha256, write_json
 from nemo2onnx.core.settings import BUILT_IN_SPEECH, Params, Speech
 from nemo2onnx.export.calibrate.published_plan import plan_file
 from nemo2onnx.export.checkpoint import forms
-from nemo2onnx.export.speech_sets.drawing import manifest_rows
+from nemo2onnx.export.speech_sets.drawing import drawn_rows
 from nemo2onnx.pipeline.conf.params import conf_key
 from nemo2onnx.pipeline.privacy import private_parts
 from nemo2onnx.pipeline.stamps.hash_memo import remembered_hashes
@@ -116,7 +116,7 @@ def _hash_files(place: list[str], file: Path, optional: list[Path], hasher: Hash
 def _hash_speech(speech: Speech, manifest: Path, hasher: Hasher) -> str:
     if not manifest.exists():
         raise _Absent(f"Cannot read the manifest {manifest}: there is no such file. Check its path.")
-    rows = manifest_rows(manifest)
+    rows = drawn_rows(manifest)
     sizes = {row.path: row.path.stat().st_size for row in rows if row.path.is_file()}
     if not sizes:
         raise _Absent(f"None of the recordings in {manifest} is there, such as {rows[0].path}. Check their paths.")
