@@ -58,6 +58,10 @@ def built(demo, tmp_path):
     archive(workspace).unlink()
     workspace.archive_record(BUILD).unlink()
     forget_stages(workspace.lock_file, [f"package@{BUILD}"])
+    # The demo was recorded by `dvc commit`, which unlike a build puts the package stage in the run cache.
+    for run in list(workspace.root.glob(".dvc/cache/runs/*/*/*")):
+        if "stages/package.py" in run.read_text():
+            shutil.rmtree(run.parent)
     return workspace
 
 
