@@ -117,6 +117,7 @@ def test_evaluate_skips_the_rejected_rows_and_calls_its_figure_agreement(demo, c
     assert "Error rate" not in page
 
 
+@pytest.mark.slow
 def test_the_pipeline_calibrates_on_it_and_does_not_call_it_truth(sandbox, corpus):
     sandbox.configure(f"speech.source='{corpus[0] / 'manifest.jsonl'}'")
     key = "unified-offline-int8"
@@ -174,6 +175,7 @@ def test_a_killed_run_resumes_within_a_recording_and_gives_the_same_files(demo, 
     assert contents(out) == contents(tmp_path / "unbroken")
 
 
+@pytest.mark.slow
 def test_a_second_run_does_only_what_changed_and_loses_nothing(demo, tmp_path, capsys):
     out, names = tmp_path / "out", ("same", "changed", "removed", "damaged", "late", "cleared")
     for name in ("same", "changed", "removed", "cleared"):

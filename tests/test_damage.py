@@ -29,6 +29,7 @@ def write_into(path, content):
     path.chmod(0o444)
 
 
+@pytest.mark.slow
 def test_edited_outputs_and_damaged_objects_are_made_anew(demo, built):
     command(built.root, "dvc", "repro", "configure")  # so that DVC has every hash on record
     tokens, weights = built.artifact("bundles", BUILD, "tokens.txt"), built.weights("eou", "int8") / "int8.weights"

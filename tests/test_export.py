@@ -148,6 +148,7 @@ def test_removing_a_built_model_keeps_its_archives(sandbox, monkeypatch):
     assert "eou" not in sandbox.artifact("release", "SHA256SUMS").read_text()
 
 
+@pytest.mark.slow
 def test_a_hybrids_ctc_branch_is_built_for_both_runtimes_and_a_wrong_decoder_is_caught(empty, tmp_path):
     add.run(str(write_tiny(tmp_path / "hybrid.nemo", change=as_hybrid)), None, write_speech(tmp_path / "speech.jsonl"))
     variant = yaml.safe_load((empty.conf / "variant/hybrid-ctc.yaml").read_text()) | {"target": "onnx-asr"}

@@ -160,6 +160,7 @@ def test_a_model_that_says_nothing_does_not_pass_by_agreeing_with_nemo(fresh, tm
     assert read_json(fresh.parity("unified-offline-fp32"))["checks"]["example text"]["verdict"] == "failed"
 
 
+@pytest.mark.slow
 def test_a_correct_build_passes_with_logits_past_1000_and_a_twins_text_is_not_applicable(fresh, tmp_path):
     def change(_, weights):
         weights["joint.joint_net.2.weight"] *= 2000
@@ -255,6 +256,7 @@ def test_a_bundle_whose_gates_failed_or_never_ran_is_run_only_on_request(sandbox
     assert command(bundle, "nemo2onnx", "transcribe", ".", sample, "--allow-unverified").stdout == f"{text}\n"
 
 
+@pytest.mark.slow
 def test_int4s_wider_limits_still_refuse_a_broken_encoder(sandbox):
     sandbox.configure(request=[key := "eou-160ms-int4"])
     sandbox.make(key, start="calibrate")

@@ -19,6 +19,7 @@ def built(demo, tmp_path):
     return Sandbox.part_of(demo, tmp_path / "workspace", *variants)
 
 
+@pytest.mark.slow
 def test_a_second_run_does_nothing(demo, tmp_path):
     built = Sandbox(shutil.copytree(demo.root, tmp_path / "workspace"))
     before = built.artifact("release", "SHA256SUMS").stat().st_mtime_ns

@@ -120,6 +120,7 @@ def error_rate(recognizer, clips):
     return errors / sum(len(words(clip.text)) for clip in clips)
 
 
+@pytest.mark.slow
 def test_planted_outliers_break_stock_int8_and_not_ours(fresh, tmp_path):
     with_changed_weights(fresh, tmp_path, plant_outliers)
     fresh.make(KEY)
@@ -144,6 +145,7 @@ def test_planted_outliers_break_stock_int8_and_not_ours(fresh, tmp_path):
     assert layers["layers.0.feed_forward1.up.weight"].channel_gains(128)[[5, 40, 99]].min() >= 64
 
 
+@pytest.mark.slow
 def test_a_fast_plan_that_fails_gives_way_to_the_safer_one_and_then_to_none(sandbox, capsys):
     trials = sandbox.artifact("plans", "unified-int8", "measurements.json")
     fast = read_json(trials)["trials"]["fast"]["encoder"]["figure"]
@@ -222,6 +224,7 @@ class MultiHeadAttention(OpRun):
         return ((weights @ values).transpose(0, 2, 1, 3).reshape(query.shape),)
 
 
+@pytest.mark.slow
 def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
     def change(weights, layers):
         plant_outliers(weights, 1, gain=2.0**16)
@@ -249,6 +252,7 @@ def test_what_could_overflow_float16_stays_float32(fresh, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["unified-offline-int4", "eou-160ms-fp16"])
+@pytest.mark.slow
 def test_other_precisions_are_built_on_request_behind_the_same_gates(sandbox, key):
     sandbox.configure(request=[key])
     sandbox.make(key, start="calibrate")
@@ -259,6 +263,7 @@ def test_other_precisions_are_built_on_request_behind_the_same_gates(sandbox, ke
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp16"])
+@pytest.mark.slow
 def test_a_joint_whose_logits_share_an_offset_past_1000_keeps_its_words(fresh, tmp_path, precision):
     def change(weights, layers):
         weights["joint.joint_net.2.weight"] += 12  # the same for every token, so the best one stays the best

@@ -71,6 +71,7 @@ def release(tmp_path):
     return workspace
 
 
+@pytest.mark.slow
 def test_a_release_is_gated_on_the_downloaded_speech_and_reports_on_the_record_without_blocking(served, release):
     folder, sample = served
     release.make(KEY)
@@ -137,6 +138,7 @@ def test_a_real_multilingual_model_gets_the_start_of_fleurs_and_no_synthetic_cli
     assert {"es", "haw", "hi"} <= set(languages["not_tested"])
 
 
+@pytest.mark.slow
 def test_with_its_own_speech_nothing_is_downloaded_and_neither_the_sample_nor_an_unknown_language_decides(
     multilingual, tmp_path
 ):

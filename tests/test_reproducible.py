@@ -51,6 +51,7 @@ workspace.make_all({prefix!r})
     assert set(ours.splitlines()) <= set(theirs.splitlines())
 
 
+@pytest.mark.slow
 def test_the_published_plan_gives_the_published_bytes_whatever_is_measured(demo, sandbox):
     """Where calibration would choose otherwise, and with the libraries kept from this processor's own kernels."""
     published = demo.archive(sandbox.settings.builds[KEY].archive)

@@ -80,6 +80,7 @@ def offered(workspace):
     return {key for key in workspace.settings.builds if archive_of(workspace, key).name in sums}
 
 
+@pytest.mark.slow
 def test_from_s3_a_clone_pulls_one_archive_and_builds_without_redoing_work(origin, bucket):
     command(origin.root, "dvc", "push", "--with-deps", f"package@{ONE}", f"evaluate@{ONE}")
     commit(origin.root)
