@@ -47,7 +47,7 @@ from nemo2onnx.runtime import pieces
 from nemo2onnx.runtime.features import log_mel
 from nemo2onnx.runtime.recognizer import Recognizer
 from nemo2onnx.speech.audio import SAMPLE_RATE, write_wav
-from nemo2onnx.speech.clips import Clip, join_clips, read_clips, write_clips
+from nemo2onnx.speech.clips import Clip, join_clips, read_clips
 from nemo2onnx.speech.nemo_manifest import manifest_line, write_manifest
 from nemo2onnx.speech.words import word_errors, words
 from nemo2onnx.stages.context import Context
@@ -225,8 +225,13 @@ def test_hotwords_mend_names_that_the_model_misspells(real, tmp_path):
 def test_the_gate_on_long_recordings_fails_a_runtime_that_cuts_too_seldom(real, tmp_path, monkeypatch):
     workspace = real.entry.workspace
     candidate = read_candidate(Context(workspace, read_params(workspace.params), real.entry.key, tmp_path))
-    write_clips(tmp_path / "joined", real.clips[::2])  # five minutes, as under the default settings
-    candidate = replace(candidate, speech=tmp_path)
+    # The gate hears five minutes by default, which is more than this export was given.
+    blueprint, params = candidate.blueprint, read_params(workspace.params)
+    amounts = {"calibration_minutes": 3, "trial_minutes": 5}
+    settings = params.speech_of(blueprint.variant.checkpoint).model_copy(update=amounts)
+    paths = prepare.SpeechPaths(workspace.path(settings.source), workspace.downloads, tmp_path)
+    prepare.prepare_speech(settings, blueprint.checkpoint, blueprint.model, paths, tmp_path / "speech")
+    candidate = replace(candidate, speech=tmp_path / "speech/gates")
     for name, value in {"WHOLE_CLIP": 2000, "CUT_RANGE": (1000, 1900), "LONGEST_PIECE": 0, "MOST_RETRIES": 0}.items():
         monkeypatch.setattr(pieces, name, value)
     bundle = Model(real.folder).bundle
