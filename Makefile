@@ -43,7 +43,7 @@ lint: install
 test-slow: install
 	$(PYTEST) -m slow
 
-# NVIDIA's two real checkpoints side by side, from their hub ids: 5 GB to download, 25 GB of disk and 12 GB of memory.
+# NVIDIA's two real checkpoints side by side, from their hub ids: 5 GB to download, and twice an export's disk and memory.
 # NEMO2ONNX_TEST_SPEECH may name a NeMo manifest of LibriSpeech clips. Otherwise some are downloaded.
 test-real: install
 	"$(BIN)/pytest" --numprocesses 2 --dist loadgroup --durations 10 -rsP -m "real and not limits" tests/test_real_weights.py
